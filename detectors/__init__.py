@@ -1,0 +1,1 @@
+"""Text in, scores and evidence out. Imports neither Kafka nor Ray."""

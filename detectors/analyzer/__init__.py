@@ -1,0 +1,1 @@
+"""CORTEX: what the sources change in a language model that reads the answer."""

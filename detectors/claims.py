@@ -1,0 +1,95 @@
+"""A closed sentence as a claim: its words without markup, and the passages that it is checked against."""
+
+from dataclasses import dataclass
+
+from groundwire.detectors.sentence_detector import Range
+from groundwire.detectors.sources.index import SourceIndex, search_terms
+from groundwire.detectors.sources.tables import Table
+from groundwire.detectors.sources.terms import fold, is_content
+from groundwire.streaming.segmenter import Sentence, Word
+
+_KEPT_SYMBOLS = frozenset(".,:;!?()\"'“”‘’-–—/&%+=°~<")
+_POINTERS = frozenset(("passage", "passages", "source", "sources", "doc", "document", "step"))
+_CITATION_WORDS = 8
+_QUESTION_CHARS = 1000
+_PRECEDING_CHARS = 600
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    sentence: Sentence
+    text: str  # plain, with table cells named by their columns
+    places: tuple[Range | None, ...]  # of each word in `text`; None for markup, list numbers and citation marks
+    terms: set[str]
+    context: set[str]  # of the question, the heading and the sentence before
+    asked: set[str]  # of the question alone
+    retrieved: list[int]  # passages, best first
+    preceding: str  # the end of the question and of the answer so far
+
+
+class ClaimReader:
+    """Reads one answer's sentences in order."""
+
+    def __init__(self, index: SourceIndex, question: str, premise_chars: int) -> None:
+        self._index, self._premise_chars = index, premise_chars
+        self.question_terms = search_terms(question[-_QUESTION_CHARS:])
+        self._preceding = f"{question[-_PRECEDING_CHARS:]}\n"
+        self._table = Table()
+        self._heading: set[str] = set()
+        self._previous: set[str] = set()
+
+    def read(self, sentence: Sentence) -> Claim:
+        text, places = self._plain(sentence)
+        terms = search_terms(text)
+        context = self.question_terms | self._heading | self._previous
+        self._previous = terms
+        if sentence.words and (sentence.words[0].text[0] == "#" or sentence.words[-1].text.strip("*") in (":", "")):
+            self._heading = terms
+        retrieved = self._index.retrieve(terms, context, self._premise_chars)
+        claim = Claim(sentence, text, places, terms, context, self.question_terms, retrieved, self._preceding)
+        self._preceding = (self._preceding + sentence.text)[-_PRECEDING_CHARS:]
+        return claim
+
+    def _plain(self, sentence: Sentence) -> tuple[str, tuple[Range | None, ...]]:
+        words = sentence.words
+        line = sentence.text.lstrip()
+        origin = sentence.end - len(line)
+        cells = self._table.read(line.rstrip())
+        labels = {origin + cell.start: (", " if n else "") + cell.label for n, cell in enumerate(cells)}
+        marks = _marks(words)
+        text, spaced = "", False
+        places: list[Range | None] = []
+        for place, word in enumerate(words):
+            if word.start in labels:
+                text, spaced = text + labels[word.start], False
+            else:
+                spaced = spaced or bool(word.gap)
+            kept = "".join(filter(_KEPT_SYMBOLS.__contains__, word.text)) if word.is_symbol else word.text
+            if place in marks or not kept or (word.is_symbol and not text):
+                places.append(None)
+                continue
+            text += " " * (spaced and bool(text) and kept not in ".,") + kept
+            spaced = False
+            places.append((len(text) - len(kept), len(text)))
+        return text, tuple(places)
+
+
+def _marks(words: tuple[Word, ...]) -> set[int]:
+    """Places of words that only number or cite: "2." at a line's start, "[1]", "[doc-2]", "(Passage 3)"."""
+    marks = set()
+    first = next((place for place, word in enumerate(words) if not word.is_symbol), len(words))
+    numbered = first + 2 < len(words) and words[first].text.isdigit() and len(words[first].text) <= 2
+    if numbered and words[first + 1].text[0] in ".)":
+        marks |= {first, first + 1}
+    opened = None
+    for place, word in enumerate(words):
+        if word.is_symbol and opened is not None and any(closer in word.text for closer in "])"):
+            inside = [other.text for other in words[opened + 1 : place] if is_content(other.text)]
+            cites = all(fold(text) in _POINTERS or (text.isdigit() and len(text) <= 2) for text in inside)
+            named = "[" in words[opened].text or any(fold(text) in _POINTERS for text in inside)
+            if inside and cites and named and place - opened <= _CITATION_WORDS:
+                marks.update(range(opened, place + 1))
+            opened = None
+        if word.is_symbol and word.text[-1] in "[(^":
+            opened = place
+    return marks

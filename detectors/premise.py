@@ -1,0 +1,89 @@
+"""The passages that a claim is checked against, as one text, and what is asked of each sentence detector."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from groundwire.detectors.claims import Claim
+from groundwire.detectors.sentence_detector import Query, Role
+from groundwire.detectors.sources.index import SourceIndex, search_terms
+from groundwire.detectors.sources.terms import fold, is_content
+from groundwire.streaming.segmenter import split_words
+
+_ALIGNER_CHARS = 320
+# Words about the answer, not about the world.
+_FRAMING = search_terms(
+    "based provided given according passage source document article information answer question summary "
+    "following follow steps some few several key main brief details overview include sure certainly below"
+)
+
+
+class Premise:
+    def __init__(self, index: SourceIndex, passages: Sequence[int]) -> None:
+        self.passages = sorted(passages)
+        self.starts: list[int] = []  # of each passage's own text, after its path
+        self.text = ""
+        for number in self.passages:
+            passage = index.passages[number]
+            self.text += (" " if self.text else "") + passage.labelled
+            self.starts.append(len(self.text) - len(passage.text))
+            self.text += "" if passage.text[-1] in '.!?:"”' else "."
+
+    def locate(self, offset: int) -> tuple[int, int]:
+        """The passage at an offset of `text`, and the offset in that passage."""
+        place = max(bisect_right(self.starts, offset) - 1, 0)
+        return self.passages[place], max(offset - self.starts[place], 0)
+
+
+def aligner_premise(index: SourceIndex, claim: Claim) -> Premise:
+    """Evidence lies in the few best passages, so the aligner reads only those."""
+    kept, room = [], _ALIGNER_CHARS
+    for number in claim.retrieved:
+        room -= len(index.passages[number].labelled)
+        if room < 0 and kept:
+            break
+        kept.append(number)
+    return Premise(index, kept)
+
+
+def claimed_words(claim: Claim) -> list[int]:
+    """The words that have entailment states."""
+    return [number for number, place in enumerate(claim.places) if place]
+
+
+def masked_words(claim: Claim) -> list[int]:
+    """The words that the aligner tries to recover."""
+    return [number for number in claimed_words(claim) if is_content(claim.sentence.words[number].text)]
+
+
+def is_copied(index: SourceIndex, claim: Claim) -> bool:
+    """Whether the claim is a whole passage, word for word. Part of one could have lost its "not" or its "if"."""
+    if not claim.retrieved:
+        return False
+    ours = [fold(claim.sentence.words[n].text) for n in claimed_words(claim) if not claim.sentence.words[n].is_symbol]
+    theirs = [fold(word.text) for word in split_words(index.passages[claim.retrieved[0]].text) if not word.is_symbol]
+    return ours == theirs
+
+
+def makes_no_claim(claim: Claim) -> bool:
+    introduces = claim.text.endswith(":") and claim.terms <= _FRAMING | claim.asked
+    return introduces or not masked_words(claim)
+
+
+def queries(index: SourceIndex, claim: Claim) -> dict[Role, Query]:
+    """Nothing is asked about a sentence that makes no claim or is copied. Training uses the same gate."""
+    if makes_no_claim(claim) or is_copied(index, claim) or not claim.retrieved:
+        return {}
+
+    def ask(premise: Premise, words: list[int]) -> Query:
+        return Query(premise.text, claim.text, tuple(place for n in words if (place := claim.places[n])))
+
+    return {
+        "entailment": ask(Premise(index, claim.retrieved), claimed_words(claim)),
+        "aligner": ask(aligner_premise(index, claim), masked_words(claim)),
+    }
+
+
+def observer_query(claim: Claim) -> Query:
+    sentence = claim.sentence
+    words = tuple((word.start - sentence.start, word.end - sentence.start) for word in sentence.words)
+    return Query(claim.preceding, sentence.text, words)

@@ -1,0 +1,54 @@
+"""Profiles: which base models the detectors use, and how much of them."""
+
+import msgspec
+
+
+class BaseModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A Hugging Face name or a folder. `layers` is how many are run; None runs all."""
+
+    name: str
+    revision: str | None = None
+    layers: int | None = None
+
+
+class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    analyzer: BaseModel
+    entailment: BaseModel
+    aligner: BaseModel
+    observer: BaseModel | None = None  # None reuses the analyzer's no-source pass
+    source_tokens: int = 2048  # past this the analyzer reads retrieved passages
+    answer_window: int = 384  # answer tokens that the analyzer sees before its window slides
+    premise_chars: int = 420
+    lens_vocabulary: int = 8192  # the commonest tokens, against which surprisal is measured
+
+
+PROFILES = {
+    profile.name: profile
+    for profile in (
+        Profile(
+            "small",
+            # Its copying heads are in layers 18 and 19, so fewer layers would not see the sources repeat.
+            analyzer=BaseModel("HuggingFaceTB/SmolLM2-135M-Instruct", layers=19),
+            entailment=BaseModel("cross-encoder/nli-deberta-v3-xsmall"),
+            aligner=BaseModel("cross-encoder/ms-marco-MiniLM-L6-v2", layers=3),
+        ),
+        Profile(
+            "large",
+            analyzer=BaseModel("HuggingFaceTB/SmolLM2-1.7B-Instruct", layers=15),
+            entailment=BaseModel("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"),
+            aligner=BaseModel("answerdotai/ModernBERT-base"),
+            source_tokens=4096,
+            premise_chars=900,
+        ),
+        Profile(
+            "paper",
+            analyzer=BaseModel("HuggingFaceTB/SmolLM2-1.7B-Instruct", layers=15),
+            entailment=BaseModel("cross-encoder/nli-deberta-v3-large"),
+            aligner=BaseModel("answerdotai/ModernBERT-base"),
+            observer=BaseModel("TinyLlama/TinyLlama-1.1B-Chat-v1.0"),
+            source_tokens=4096,
+            premise_chars=900,
+        ),
+    )
+}

@@ -1,0 +1,47 @@
+"""What the stateless detectors share: a batch of closed sentences in, arrays out."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Role = Literal["entailment", "aligner", "observer"]
+Range = tuple[int, int]
+Reply = dict[str, NDArray[Any]]
+
+
+class Query(NamedTuple):
+    context: str  # the premise; for the observer, the answer so far
+    text: str
+    words: tuple[Range, ...]  # the ranges of `text` that get a row in the reply
+
+
+class SentenceDetector(Protocol):
+    """A reply depends on its query alone, never on the batch."""
+
+    def score(self, queries: Sequence[Query]) -> list[Reply]: ...
+
+
+class Dispatcher(Protocol):
+    """Reaches a sentence detector, here or in another process. A failed future ends its streams `unverified`."""
+
+    def submit(self, queries: Sequence[Query], streams: Sequence[str]) -> Future[list[Reply]]:
+        """`streams` names each query's stream, for tracing."""
+
+
+class LocalDispatcher:
+    def __init__(self, detector: SentenceDetector) -> None:
+        self._detector = detector
+
+    def submit(self, queries: Sequence[Query], streams: Sequence[str]) -> Future[list[Reply]]:
+        future: Future[list[Reply]] = Future()
+        future.set_result(self._detector.score(queries))
+        return future
+
+
+def overlaps(words: Sequence[Range], tokens: Sequence[Range]) -> NDArray[np.bool_]:
+    """[W, T]: which tokens have a character of which word."""
+    word, token = np.array(words).reshape(-1, 2), np.array(tokens).reshape(-1, 2)
+    return (token[None, :, 0] < word[:, None, 1]) & (token[None, :, 1] > word[:, None, 0])

@@ -1,0 +1,1 @@
+"""Sources as passages, and the search over them."""

@@ -1,0 +1,84 @@
+"""Indexes all of a stream's sources once, and retrieves the passages that bear on a sentence."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groundwire.detectors.sources.passages import Passage, split_passages
+from groundwire.detectors.sources.terms import is_content, term
+from groundwire.detectors.sources.values import Value, find_values, implied_keys
+from groundwire.streaming.segmenter import split_words
+
+_CONTEXT_WEIGHT = 0.3
+_COVERED_WEIGHT = 0.3
+
+
+def search_terms(text: str) -> set[str]:
+    terms = {term(word.text) for word in split_words(text) if is_content(word.text)}
+    return terms.union(*(value.keys for value in find_values(text)))
+
+
+class SourceIndex:
+    def __init__(self, sources: Sequence[str]) -> None:
+        self.passages: list[Passage] = []
+        self.terms: list[frozenset[str]] = []  # for each passage
+        self.values: list[list[Value]] = []
+        self.bigrams: set[tuple[str, str]] = set()
+        self.trigrams: set[tuple[str, str, str]] = set()
+        for number, source in enumerate(sources):
+            for passage in split_passages(number, source):
+                self._add(passage)
+        holders = defaultdict(list)
+        for number, terms in enumerate(self.terms):
+            for key in terms:
+                holders[key].append(number)
+        self.holders: dict[str, list[int]] = dict(holders)
+        self._lengths = np.array([len(passage.labelled) for passage in self.passages])
+
+    def _add(self, passage: Passage) -> None:
+        terms = [term(word.text) for word in split_words(passage.labelled) if not word.is_symbol]
+        values = find_values(passage.labelled)
+        self.passages.append(passage)
+        self.values.append(values)
+        self.terms.append(frozenset(terms).union(*map(implied_keys, values)))
+        self.bigrams.update(pairwise(terms))
+        self.trigrams.update(zip(terms, terms[1:], terms[2:], strict=False))
+
+    def rarity(self, key: str) -> float:
+        """1 for a term in one passage, less for one in many. More passages without it change nothing."""
+        return 1 / (1 + math.log(len(self.holders.get(key, ())) or 1))
+
+    def coverage(self, terms: Iterable[str]) -> NDArray[np.float64]:
+        """For each passage, the summed rarity of the terms that it holds."""
+        scores = np.zeros(len(self.passages))
+        for key in sorted(terms):  # a fixed order of addition keeps ties the same in every process
+            if key in self.holders:
+                scores[self.holders[key]] += self.rarity(key)
+        return scores
+
+    def retrieve(self, terms: set[str], context: set[str], max_chars: int) -> list[int]:
+        """Passages, best first, that together cover the terms. `context` breaks ties."""
+        background = _CONTEXT_WEIGHT * self.coverage(context - terms) + _COVERED_WEIGHT * self.coverage(terms)
+        background -= self._lengths * 1e-4
+        chosen: list[int] = []
+        uncovered, room = terms, max_chars
+        while len(chosen) < len(self.passages):
+            scores = background + self.coverage(uncovered)
+            if chosen:
+                scores[self._lengths > room] = -math.inf
+                scores[chosen] = -math.inf
+            best = int(scores.argmax())
+            if chosen and scores[best] <= 0:
+                break
+            chosen.append(best)
+            uncovered = uncovered - self.terms[best]
+            room -= self._lengths[best]
+            # What follows a relevant passage often goes on about it, with a pronoun for its name.
+            following = best + 1
+            if following < len(self.passages) and self.passages[following].source == self.passages[best].source:
+                background[following] += 0.1 * (len(chosen) == 1)
+        return chosen

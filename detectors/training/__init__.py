@@ -1,0 +1,1 @@
+"""Labelled data, the feature cache, fitting and evaluation."""

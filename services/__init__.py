@@ -1,0 +1,1 @@
+"""The wiring: engine, Ray Serve deployments, HTTP, telemetry and commands."""

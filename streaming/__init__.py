@@ -1,0 +1,1 @@
+"""Events, streams and their logs. Imports neither torch nor Ray."""

@@ -1,0 +1,174 @@
+"""The events on the wire. They are validated here, once; inner code trusts them."""
+
+import json
+from enum import StrEnum
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+Policy = Literal["flag", "block"]
+Offsets = Literal["chars", "utf16", "utf8"]
+Label = Literal["contradicted", "unsupported"]
+Status = Literal["grounded", "flagged", "blocked", "unverified"]
+StreamId = Annotated[str, Meta(min_length=1, max_length=256)]
+Seq = Annotated[int, Meta(ge=0, lt=2**31)]
+Threshold = Annotated[float, Meta(gt=0, le=1)]
+Decoded = TypeVar("Decoded")
+
+
+class Reason(StrEnum):
+    """Why a stream ended `unverified`."""
+
+    NO_SOURCES = "no_sources"
+    UNSUPPORTED_LANGUAGE = "unsupported_language"
+    ABORTED = "aborted"
+    SEQ_GAP = "seq_gap"
+    MISSING_START = "missing_start"
+    SECOND_START = "second_start"
+    MALFORMED_EVENT = "malformed_event"
+    IDLE = "idle"
+    SOURCES_TOO_LARGE = "sources_too_large"
+    ANSWER_TOO_LONG = "answer_too_long"
+    OVERLOADED = "overloaded"
+    DETECTOR_DOWN = "detector_down"
+
+
+class Source(Struct, frozen=True):
+    id: str | int
+    text: str | dict[str, Any] | list[Any]
+
+
+class Start(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="start"):
+    stream: StreamId
+    seq: Seq
+    question: str | None = None
+    sources: list[str | Source]
+    policy: Policy = "flag"
+    threshold: Threshold | None = None
+    offsets: Offsets = "chars"
+    word_scores: bool = False  # asks for `words` in each verdict
+
+
+class Delta(Struct, frozen=True, tag="delta"):
+    stream: StreamId
+    seq: Seq
+    text: str
+
+
+class End(Struct, frozen=True, omit_defaults=True, tag="end"):
+    stream: StreamId
+    seq: Seq
+    aborted: bool = False
+
+
+class Evidence(Struct, frozen=True):
+    source: str
+    start: int
+    end: int
+    text: str
+
+
+class Span(Struct, frozen=True):
+    start: int
+    end: int
+    text: str
+    label: Label
+    score: float
+    evidence: list[Evidence]
+
+
+class Citation(Struct, frozen=True):
+    start: int
+    end: int
+    evidence: list[Evidence]
+
+
+class WordScore(Struct, frozen=True):
+    start: int
+    end: int
+    score: float
+
+
+class Alert(Struct, frozen=True, tag="alert"):
+    """A provisional warning in mid-sentence. The sentence's verdict supersedes it."""
+
+    stream: str
+    start: int
+    end: int
+    score: float
+
+
+class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
+    """Final, for one sentence."""
+
+    stream: str
+    seq: int
+    start: int
+    end: int
+    release: int
+    score: float
+    model: str
+    spans: list[Span]
+    citations: list[Citation]
+    words: list[WordScore] | None = None
+
+
+class Done(Struct, frozen=True, tag="done"):
+    stream: str
+    seq: int
+    status: Status
+    score: float
+    release: int
+    reason: str | None  # a `Reason`; readers accept ones that they do not know
+
+
+Inbound = Start | Delta | End
+Outbound = Alert | Verdict | Done
+
+
+class MalformedEvent(ValueError):
+    """Its message names the fault and quotes none of the user's text."""
+
+
+_INBOUND = msgspec.json.Decoder(Inbound)
+_OUTBOUND = msgspec.json.Decoder(Outbound)
+
+
+def decode_inbound(data: bytes | str) -> Inbound:
+    event: Inbound = decode(data, _INBOUND)
+    return event
+
+
+def decode_outbound(data: bytes | str) -> Outbound:
+    event: Outbound = decode(data, _OUTBOUND)
+    return event
+
+
+def decode(data: bytes | str, decoder: msgspec.json.Decoder[Decoded]) -> Decoded:
+    try:
+        try:
+            return decoder.decode(data)
+        except msgspec.ValidationError:
+            raise
+        except (msgspec.DecodeError, UnicodeEncodeError):
+            # msgspec refuses half of a surrogate pair, which JavaScript sends when a delta ends inside an emoji.
+            decoded: Decoded = msgspec.convert(json.loads(data), decoder.type)
+            return decoded
+    except msgspec.ValidationError as error:
+        fault, at, place = str(error).rpartition(" - at ")
+        quotes_a_value = fault.startswith("Invalid")
+        raise MalformedEvent(f"Invalid value{at}{place}" if quotes_a_value else str(error)) from None
+    except json.JSONDecodeError as error:
+        raise MalformedEvent(f"not JSON: {error.msg} at character {error.pos}") from None
+    except ValueError:
+        raise MalformedEvent("not UTF-8 JSON") from None
+    except RecursionError:
+        raise MalformedEvent("JSON nested too deeply") from None
+
+
+def encode(event: object) -> bytes:
+    try:
+        return msgspec.json.encode(event)
+    except UnicodeEncodeError:  # half of a surrogate pair
+        return json.dumps(msgspec.to_builtins(event), separators=(",", ":")).encode()

@@ -1,0 +1,191 @@
+"""One stream as a state machine: events and findings in, events out, and no I/O."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from groundwire.streaming.events import (
+    Alert,
+    Delta,
+    Done,
+    End,
+    Evidence,
+    Inbound,
+    Outbound,
+    Reason,
+    Source,
+    Start,
+    Status,
+    Verdict,
+    WordScore,
+    encode,
+)
+from groundwire.streaming.limits import Limits
+from groundwire.streaming.offsets import Ruler, SurrogateJoiner, measure, whole_characters
+from groundwire.streaming.scoring import Closed, Finding, Judgement, SourceText, Suspicion
+from groundwire.streaming.segmenter import Segmenter, Sentence, Word
+
+_SCORE_DIGITS = 4
+
+
+def source_texts(sources: Sequence[str | Source]) -> list[SourceText]:
+    """The ids and texts that evidence refers to."""
+    named = (Source(number, source) if isinstance(source, str) else source for number, source in enumerate(sources))
+    return [
+        SourceText(
+            whole_characters(str(source.id)),
+            whole_characters(source.text) if isinstance(source.text, str) else encode(source.text).decode(),
+        )
+        for source in named
+    ]
+
+
+class Stream:
+    """A fault in the input ends the stream only after the sentences before it are judged.
+
+    So its events depend on the input alone, never on how far scoring had come, and a replay repeats them.
+    """
+
+    def __init__(self, start: Start, model: str, limits: Limits) -> None:
+        self.start = start
+        self.question = whole_characters(start.question or "")
+        self.accepting = True  # False once no more input is read
+        self.fault: Reason | None = None
+        self.done: Done | None = None
+        self._model, self._limits = model, limits
+        self._next_in, self._next_out = 1, 0
+        self._unsegmented: list[str] = []
+        self._received_chars = 0
+        self._joiner, self._segmenter = SurrogateJoiner(), Segmenter()
+        self._unjudged = ""  # the answer from `_judged_chars` on; kept only where offsets need converting
+        self._judged_chars = self._judged = self._release = 0
+        self._score, self._flagged = 0.0, False
+        self.sources: list[SourceText] = []
+        self._read_start()
+        self._rulers: dict[str, list[tuple[str, Ruler]]] = {}
+        for source in self.sources if start.offsets != "chars" else ():
+            self._rulers.setdefault(source.id, []).append((source.text, Ruler(source.text, start.offsets)))
+
+    def _read_start(self) -> None:
+        try:
+            self.sources = source_texts(self.start.sources)
+        except (RecursionError, TypeError, msgspec.EncodeError):
+            self.fail(Reason.MALFORMED_EVENT)
+        if self.start.seq != 0:
+            self.fail(Reason.SEQ_GAP)
+        if sum(len(source.text) + 1 for source in self.sources) + len(self.question) > self._limits.source_chars:
+            self.fail(Reason.SOURCES_TOO_LARGE)
+        if not any(any(map(str.isalnum, source.text)) for source in self.sources):
+            self.fail(Reason.NO_SOURCES)
+
+    def receive(self, event: Inbound) -> None:
+        if not self.accepting:
+            return
+        if isinstance(event, Start):
+            if event != self.start:
+                self.fail(Reason.SECOND_START)
+        elif event.seq > self._next_in or event.seq == 0:
+            self.fail(Reason.SEQ_GAP)
+        elif event.seq == self._next_in:  # a lower one is a repeat
+            self._next_in += 1
+            self._accept(event)
+
+    def _accept(self, event: Delta | End) -> None:
+        if isinstance(event, Delta):
+            room = self._limits.answer_chars - self._received_chars
+            self._received_chars += len(event.text)
+            self._unsegmented.append(event.text[:room])
+            if len(event.text) > room:
+                self.fail(Reason.ANSWER_TOO_LONG)
+        elif event.aborted:
+            self.fail(Reason.ABORTED)
+        else:
+            self.accepting = False
+
+    def fail(self, reason: Reason) -> None:
+        """Stops reading input. The open sentence is never judged or released."""
+        if self.accepting:
+            self.accepting, self.fault = False, reason
+
+    def take_text(self) -> list[Word | Sentence]:
+        """The words and sentences that the deltas since the last call settled."""
+        last = not self.accepting and self.fault is None
+        text = self._joiner.feed("".join(self._unsegmented), last=last)
+        self._unsegmented.clear()
+        if self.start.offsets != "chars":
+            self._unjudged += text
+        return self._segmenter.feed(text, last=last)
+
+    def apply(self, finding: Finding) -> list[Outbound]:
+        if self.done:
+            return []
+        match finding:
+            case Suspicion(word, score):
+                place = self._answer_ruler()
+                return [Alert(self.start.stream, place(word.start), place(word.end), round(score, _SCORE_DIGITS))]
+            case Judgement():
+                return self._judge(finding)
+            case Closed(reason):
+                reason = reason or self.fault
+                return [self._end("unverified" if reason else "flagged" if self._flagged else "grounded", reason)]
+
+    def _answer_ruler(self) -> Callable[[int], int]:
+        if self.start.offsets == "chars":
+            return int
+        ruler = Ruler(self._unjudged, self.start.offsets)
+        return lambda offset: self._judged + ruler(offset - self._judged_chars)
+
+    def _judge(self, judgement: Judgement) -> list[Outbound]:
+        sentence, place = judgement.sentence, self._answer_ruler()
+        blocked = bool(judgement.spans) and self.start.policy == "block"
+        end = self._judged + measure(sentence.text, self.start.offsets)
+        self._release = self._release if blocked else end
+        scores = zip(sentence.words, judgement.word_scores, strict=True)
+        verdict = Verdict(
+            stream=self.start.stream,
+            seq=self._next_out,
+            start=self._judged,
+            end=end,
+            release=self._release,
+            score=round(judgement.score, _SCORE_DIGITS),
+            model=self._model,
+            spans=[
+                replace(
+                    span,
+                    start=place(span.start),
+                    end=place(span.end),
+                    score=round(span.score, _SCORE_DIGITS),
+                    evidence=self._convert(span.evidence),
+                )
+                for span in judgement.spans
+            ],
+            citations=[
+                replace(cited, start=place(cited.start), end=place(cited.end), evidence=self._convert(cited.evidence))
+                for cited in judgement.citations
+            ],
+            words=[WordScore(place(word.start), place(word.end), round(s, _SCORE_DIGITS)) for word, s in scores]
+            if self.start.word_scores
+            else None,
+        )
+        self._next_out += 1
+        self._judged, self._judged_chars = end, sentence.end
+        self._unjudged = self._unjudged[len(sentence.text) :]
+        self._score = max(self._score, verdict.score)
+        self._flagged |= bool(judgement.spans)
+        return [verdict, self._end("blocked", None)] if blocked else [verdict]
+
+    def _convert(self, evidence: list[Evidence]) -> list[Evidence]:
+        if self.start.offsets == "chars":
+            return evidence
+        converted = []
+        for found in evidence:
+            # Chunks of one document often share its id.
+            ruler = next(r for text, r in self._rulers[found.source] if text.startswith(found.text, found.start))
+            converted.append(replace(found, start=ruler(found.start), end=ruler(found.end)))
+        return converted
+
+    def _end(self, status: Status, reason: Reason | None) -> Done:
+        self.accepting = False
+        self.done = Done(self.start.stream, self._next_out, status, self._score, self._release, reason and reason.value)
+        return self.done
