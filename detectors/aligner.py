@@ -63,7 +63,9 @@ class AlignerModel(nn.Module):
         rows = []
         for premise, copies in batch:
             parts = [(premise, 0), *((copy, len(premise)) for copy in copies)]
-            columns = [(ids, np.arange(at, at + len(ids)), [n] * len(ids)) for n, (ids, at) in enumerate(parts)]
+            columns = [
+                (ids, np.arange(at, at + len(ids)), [n] * len(ids)) for n, (ids, at) in enumerate(parts)
+            ]
             rows.append(torch.from_numpy(np.concatenate(columns, axis=1)).T)
         packed = pad_sequence(rows, batch_first=True, padding_value=_PADDING).to(self.markers.device)
         tokens, positions, part = packed.unbind(-1)
@@ -71,13 +73,22 @@ class AlignerModel(nn.Module):
         embedded = self.encoder.get_input_embeddings()(tokens.clamp(min=0))
         embedded = torch.where(is_marker[..., None], self.markers[(tokens == SPAN_END).long()], embedded)
         visible = (part[:, None, :] == 0) | (part[:, None, :] == part[:, :, None])
-        segments = {"token_type_ids": (part > 0).long()} if getattr(self.encoder.config, "type_vocab_size", 0) > 1 else {}
+        segments = (
+            {"token_type_ids": (part > 0).long()}
+            if getattr(self.encoder.config, "type_vocab_size", 0) > 1
+            else {}
+        )
         states = self.encoder(
-            inputs_embeds=embedded, attention_mask=visible[:, None], position_ids=positions.clamp(min=0), **segments
+            inputs_embeds=embedded,
+            attention_mask=visible[:, None],
+            position_ids=positions.clamp(min=0),
+            **segments,
         ).last_hidden_state
         return [
             vectors[markers] @ vectors[1 : len(item.premise) - 1].T
-            for item, vectors, markers in zip(batch, normalize(states.float(), dim=-1), is_marker, strict=True)
+            for item, vectors, markers in zip(
+                batch, normalize(states.float(), dim=-1), is_marker, strict=True
+            )
         ]
 
 
@@ -114,6 +125,9 @@ class Aligner:
             batch.append(Masked(pair.premise, copies))
             orders.append(np.argsort(np.argsort(np.arange(len(ranges)) % count, kind="stable")))
         return [
-            {"cosines": cosines.cpu().numpy()[order], "places": np.array(pair.premise_places, np.int32).reshape(-1, 2)}
+            {
+                "cosines": cosines.cpu().numpy()[order],
+                "places": np.array(pair.premise_places, np.int32).reshape(-1, 2),
+            }
             for cosines, order, pair in zip(self._model(batch), orders, pairs, strict=True)
         ]

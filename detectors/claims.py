@@ -19,7 +19,9 @@ _PRECEDING_CHARS = 600
 class Claim:
     sentence: Sentence
     text: str  # plain, with table cells named by their columns
-    places: tuple[Range | None, ...]  # of each word in `text`; None for markup, list numbers and citation marks
+    places: tuple[
+        Range | None, ...
+    ]  # of each word in `text`; None for markup, list numbers and citation marks
     terms: set[str]
     context: set[str]  # of the question, the heading and the sentence before
     asked: set[str]  # of the question alone
@@ -43,7 +45,9 @@ class ClaimReader:
         terms = search_terms(text)
         context = self.question_terms | self._heading | self._previous
         self._previous = terms
-        if sentence.words and (sentence.words[0].text[0] == "#" or sentence.words[-1].text.strip("*") in (":", "")):
+        if sentence.words and (
+            sentence.words[0].text[0] == "#" or sentence.words[-1].text.strip("*") in (":", "")
+        ):
             self._heading = terms
         retrieved = self._index.retrieve(terms, context, self._premise_chars)
         claim = Claim(sentence, text, places, terms, context, self.question_terms, retrieved, self._preceding)

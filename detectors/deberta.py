@@ -26,7 +26,9 @@ class _Layer:
         self.widen = linear([layer.intermediate.dense])
         self.narrow, self.norm = linear([layer.output.dense]), layer.output.LayerNorm
 
-    def __call__(self, hidden: Tensor, buckets: Tensor, used: slice, padding: Tensor | None, keep: int) -> Tensor:
+    def __call__(
+        self, hidden: Tensor, buckets: Tensor, used: slice, padding: Tensor | None, keep: int
+    ) -> Tensor:
         """Returns the states of the first `keep` tokens. `buckets[i, j]` is the distance from j to i."""
         batch, length, width = hidden.shape
         projected = self.query_key_value(hidden.flatten(0, 1)).view(batch, length, 3, self.heads, -1)
@@ -37,7 +39,9 @@ class _Layer:
         if padding is not None:
             bias.masked_fill_(padding, -torch.inf)
         mixed = scaled_dot_product_attention(queries, keys, values, bias, scale=self.scale)
-        rows = self.mix_norm(self.mix(mixed.transpose(1, 2).reshape(-1, width)).add_(hidden[:, :keep].flatten(0, 1)))
+        rows = self.mix_norm(
+            self.mix(mixed.transpose(1, 2).reshape(-1, width)).add_(hidden[:, :keep].flatten(0, 1))
+        )
         output: Tensor = self.norm(self.narrow(gelu(self.widen(rows))).add_(rows))
         return output.view(batch, keep, width)
 
@@ -46,10 +50,18 @@ class Deberta:
     def __init__(self, model: Any, linear: Linear) -> None:
         """`model` is a transformers sequence classifier."""
         config = model.config
-        if config.model_type != "deberta-v2" or not config.share_att_key or getattr(config, "conv_kernel_size", 0):
+        if (
+            config.model_type != "deberta-v2"
+            or not config.share_att_key
+            or getattr(config, "conv_kernel_size", 0)
+        ):
             raise ValueError(f"the entailment model must be a DeBERTa-v3, not {config.model_type}")
         encoder = model.deberta.encoder
-        self._embeddings, self._pooler, self._classifier = model.deberta.embeddings, model.pooler, model.classifier
+        self._embeddings, self._pooler, self._classifier = (
+            model.deberta.embeddings,
+            model.pooler,
+            model.classifier,
+        )
         self._layers = [_Layer(layer, encoder.get_rel_embedding(), linear) for layer in encoder.layer]
         places = torch.arange(config.max_position_embeddings)
         span = config.position_buckets

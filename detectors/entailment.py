@@ -47,7 +47,9 @@ class Entailment:
     def _score(self, queries: Sequence[Query], pairs: Sequence[Pair]) -> list[Reply]:
         rows = [torch.tensor(pair.premise + pair.claim) for pair in pairs]
         tokens = pad_sequence(rows, batch_first=True, padding_value=-1).to(self._device)
-        logits, states = self._model(tokens.clamp(min=0), (tokens < 0)[:, None, None] if len(rows) > 1 else None)
+        logits, states = self._model(
+            tokens.clamp(min=0), (tokens < 0)[:, None, None] if len(rows) > 1 else None
+        )
         labels, states = logits.float().log_softmax(-1)[:, self._columns].cpu(), states.cpu()
         replies = []
         for query, pair, label, state in zip(queries, pairs, labels, states, strict=True):

@@ -39,12 +39,26 @@ class Int8Linear:
         # Seven bits: AVX2 adds pairs of products in 16 bits, which full-range weights would overflow.
         self._scales = weight.abs().amax(1).clamp(min=1e-8) / 63
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
-        self._weight = torch.ops.onednn.qlinear_prepack((weight / self._scales[:, None]).round().to(torch.int8), None)
+        self._weight = torch.ops.onednn.qlinear_prepack(
+            (weight / self._scales[:, None]).round().to(torch.int8), None
+        )
 
     def __call__(self, rows: Tensor) -> Tensor:
         steps = rows.abs().amax(-1, keepdim=True).clamp_(min=1e-8) / 127
         levels = rows.div(steps).add_(128.5).to(torch.uint8)
         product = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, 128, self._weight, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            levels,
+            1.0,
+            128,
+            self._weight,
+            self._scales,
+            self._zeros,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
         )
         return torch.addcmul(self._bias, product, steps, out=product)

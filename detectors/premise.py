@@ -20,18 +20,19 @@ _FRAMING = search_terms(
 class Premise:
     def __init__(self, index: SourceIndex, passages: Sequence[int]) -> None:
         self.passages = sorted(passages)
-        self.starts: list[int] = []  # of each passage's own text, after its path
+        self.starts: list[int] = []  # of each passage, with its path
         self.text = ""
         for number in self.passages:
             passage = index.passages[number]
-            self.text += (" " if self.text else "") + passage.labelled
-            self.starts.append(len(self.text) - len(passage.text))
+            self.text += " " if self.text else ""
+            self.starts.append(len(self.text))
+            self.text += passage.labelled
             self.text += "" if passage.text[-1] in '.!?:"”' else "."
 
     def locate(self, offset: int) -> tuple[int, int]:
-        """The passage at an offset of `text`, and the offset in that passage."""
-        place = max(bisect_right(self.starts, offset) - 1, 0)
-        return self.passages[place], max(offset - self.starts[place], 0)
+        """The passage at an offset of `text`, and the offset in its labelled text."""
+        place = bisect_right(self.starts, offset) - 1
+        return self.passages[place], offset - self.starts[place]
 
 
 def aligner_premise(index: SourceIndex, claim: Claim) -> Premise:
@@ -59,8 +60,14 @@ def is_copied(index: SourceIndex, claim: Claim) -> bool:
     """Whether the claim is a whole passage, word for word. Part of one could have lost its "not" or its "if"."""
     if not claim.retrieved:
         return False
-    ours = [fold(claim.sentence.words[n].text) for n in claimed_words(claim) if not claim.sentence.words[n].is_symbol]
-    theirs = [fold(word.text) for word in split_words(index.passages[claim.retrieved[0]].text) if not word.is_symbol]
+    ours = [
+        fold(claim.sentence.words[n].text)
+        for n in claimed_words(claim)
+        if not claim.sentence.words[n].is_symbol
+    ]
+    theirs = [
+        fold(word.text) for word in split_words(index.passages[claim.retrieved[0]].text) if not word.is_symbol
+    ]
     return ours == theirs
 
 
@@ -69,21 +76,18 @@ def makes_no_claim(claim: Claim) -> bool:
     return introduces or not masked_words(claim)
 
 
-def queries(index: SourceIndex, claim: Claim) -> dict[Role, Query]:
-    """Nothing is asked about a sentence that makes no claim or is copied. Training uses the same gate."""
-    if makes_no_claim(claim) or is_copied(index, claim) or not claim.retrieved:
-        return {}
+def queries(index: SourceIndex, claim: Claim, with_observer: bool = False) -> dict[Role, Query]:
+    """The encoders skip a sentence that makes no claim or is copied. Training uses the same gate."""
 
     def ask(premise: Premise, words: list[int]) -> Query:
         return Query(premise.text, claim.text, tuple(place for n in words if (place := claim.places[n])))
 
-    return {
-        "entailment": ask(Premise(index, claim.retrieved), claimed_words(claim)),
-        "aligner": ask(aligner_premise(index, claim), masked_words(claim)),
-    }
-
-
-def observer_query(claim: Claim) -> Query:
-    sentence = claim.sentence
-    words = tuple((word.start - sentence.start, word.end - sentence.start) for word in sentence.words)
-    return Query(claim.preceding, sentence.text, words)
+    asked: dict[Role, Query] = {}
+    if claim.retrieved and not makes_no_claim(claim) and not is_copied(index, claim):
+        asked["entailment"] = ask(Premise(index, claim.retrieved), claimed_words(claim))
+        asked["aligner"] = ask(aligner_premise(index, claim), masked_words(claim))
+    if with_observer:
+        sentence = claim.sentence
+        words = tuple((word.start - sentence.start, word.end - sentence.start) for word in sentence.words)
+        asked["observer"] = Query(claim.preceding, sentence.text, words)
+    return asked

@@ -28,7 +28,12 @@ def load_model(kind: Any, base: BaseModel, device: torch.device, **options: Any)
         if getattr(config, "layer_types", None):
             config.layer_types = config.layer_types[: base.layers]
     model = kind.from_pretrained(
-        base.name, revision=base.revision, config=config, dtype=precision(device), use_safetensors=True, **options
+        base.name,
+        revision=base.revision,
+        config=config,
+        dtype=precision(device),
+        use_safetensors=True,
+        **options,
     )
     return model.to(device).eval().requires_grad_(False)
 

@@ -23,4 +23,6 @@ def word_surprisal(tokens: Tensor, word_of_token: Tensor, words: int) -> Tensor:
     highest = tokens.new_zeros(words).scatter_reduce_(0, word_of_token, tokens[:, 2], "amax")
     entropy, rank = entropy / counts.clamp(min=1), rank / counts.clamp(min=1)
     surprise = (-log_probability).log1p()
-    return torch.stack([surprise, entropy / 4, rank / 4, highest / 4, counts != 1, surprise / (1 + entropy)], -1)
+    return torch.stack(
+        [surprise, entropy / 4, rank / 4, highest / 4, counts != 1, surprise / (1 + entropy)], -1
+    )

@@ -29,7 +29,9 @@ class Ruler:
 
 def whole_characters(text: str) -> str:
     """Joins surrogate pairs. A stray half becomes U+FFFD, which has its length in every unit."""
-    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return (
+        text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    )
 
 
 class SurrogateJoiner:

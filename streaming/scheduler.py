@@ -19,7 +19,9 @@ def plan(demands: Mapping[Key, Demand], budget: int, sources_beside_live: int) -
     While words are live, sources get `sources_beside_live` tokens: few enough to keep the step short, and
     always some, so that new streams are not starved.
     """
-    live = sorted((key for key, d in demands.items() if d.words and not d.sources), key=lambda k: demands[k].words)
+    live = sorted(
+        (key for key, d in demands.items() if d.words and not d.sources), key=lambda k: demands[k].words
+    )
     grants = []
     room = budget
     for served, key in enumerate(live):

@@ -63,7 +63,9 @@ class Detector(Protocol):
     def cache_use(self) -> float:
         """The share of the cache that is promised to open streams."""
 
-    def open(self, stream: str, question: str, sources: Sequence[SourceText], threshold: float | None) -> Reading: ...
+    def open(
+        self, stream: str, question: str, sources: Sequence[SourceText], threshold: float | None
+    ) -> Reading: ...
 
     def run(self, grants: Sequence[tuple[Reading, int]]) -> list[tuple[str, Finding]]:
         """Reads about the granted tokens, and returns what is newly known, by stream id and in order."""

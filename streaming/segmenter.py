@@ -1,5 +1,6 @@
 """Cuts growing text into words and sentences. Where the text was cut into deltas changes nothing."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import regex
@@ -7,6 +8,7 @@ import regex
 MAX_WORD_CHARS = 48
 MAX_SENTENCE_WORDS = 96
 _CUT_AT_COMMA_AFTER = 64
+_LAZY_CHARS = 4096
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTERS = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]*"
@@ -22,10 +24,9 @@ _NOT_SPACE = regex.compile(r"\S")
 _SPACE = regex.compile(r"\s")
 _STOP = regex.compile(r"[.!?…।؟][\"'”’)\]*_]*$")
 _CJK_STOP = regex.compile(r"[。！？]")
-_TITLES = frozenset("mr mrs ms dr prof st mt sen rep gov gen lt col sgt capt rev vs e.g i.e cf".split())
+_TITLES = frozenset(["mr", "mrs", "ms", "dr", "prof", "st", "mt", "sen", "rep", "gov", "gen", "lt", "col", "sgt", "capt", "rev", "vs", "e.g", "i.e", "cf"])
 _SHORTENED = frozenset(
-    "etc inc ltd co corp jr sr no approx dept est fig vol ft oz lb lbs min max tel ext ave rd "
-    "jan feb mar apr jun jul aug sep sept oct nov dec".split()
+    ["etc", "inc", "ltd", "co", "corp", "jr", "sr", "no", "approx", "dept", "est", "fig", "vol", "ft", "oz", "lb", "lbs", "min", "max", "tel", "ext", "ave", "rd", "jan", "feb", "mar", "apr", "jun", "jul", "aug", "sep", "sept", "oct", "nov", "dec"]
 )
 
 
@@ -114,7 +115,11 @@ class Segmenter:
         is_initial = len(before) == 1 and before.isupper() and bool(words[-2].gap)
         if before.lower() in _TITLES or is_initial or (is_list_number and before.lower() != "no"):
             return False
-        if before.lower() in _SHORTENED or final.startswith("..") or (before[1:2] == "." and before[0].isalpha()):
+        if (
+            before.lower() in _SHORTENED
+            or final.startswith("..")
+            or (before[1:2] == "." and before[0].isalpha())
+        ):
             return following.isupper() and not before[:3].isupper()
         return True
 
@@ -134,8 +139,12 @@ class Segmenter:
             self._scanned -= closed
 
 
-def split_sentences(text: str) -> list[Sentence]:
-    return [part for part in Segmenter().feed(text, last=True) if isinstance(part, Sentence)]
+def split_sentences(text: str) -> Iterator[Sentence]:
+    segmenter = Segmenter()
+    for start in range(0, len(text), _LAZY_CHARS):
+        end = start + _LAZY_CHARS
+        parts = segmenter.feed(text[start:end], last=end >= len(text))
+        yield from (part for part in parts if isinstance(part, Sentence))
 
 
 def split_words(text: str) -> list[Word]:

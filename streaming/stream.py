@@ -31,7 +31,9 @@ _SCORE_DIGITS = 4
 
 def source_texts(sources: Sequence[str | Source]) -> list[SourceText]:
     """The ids and texts that evidence refers to."""
-    named = (Source(number, source) if isinstance(source, str) else source for number, source in enumerate(sources))
+    named = (
+        Source(number, source) if isinstance(source, str) else source for number, source in enumerate(sources)
+    )
     return [
         SourceText(
             whole_characters(str(source.id)),
@@ -74,7 +76,10 @@ class Stream:
             self.fail(Reason.MALFORMED_EVENT)
         if self.start.seq != 0:
             self.fail(Reason.SEQ_GAP)
-        if sum(len(source.text) + 1 for source in self.sources) + len(self.question) > self._limits.source_chars:
+        if (
+            sum(len(source.text) + 1 for source in self.sources) + len(self.question)
+            > self._limits.source_chars
+        ):
             self.fail(Reason.SOURCES_TOO_LARGE)
         if not any(any(map(str.isalnum, source.text)) for source in self.sources):
             self.fail(Reason.NO_SOURCES)
@@ -123,12 +128,16 @@ class Stream:
         match finding:
             case Suspicion(word, score):
                 place = self._answer_ruler()
-                return [Alert(self.start.stream, place(word.start), place(word.end), round(score, _SCORE_DIGITS))]
+                return [
+                    Alert(self.start.stream, place(word.start), place(word.end), round(score, _SCORE_DIGITS))
+                ]
             case Judgement():
                 return self._judge(finding)
             case Closed(reason):
                 reason = reason or self.fault
-                return [self._end("unverified" if reason else "flagged" if self._flagged else "grounded", reason)]
+                return [
+                    self._end("unverified" if reason else "flagged" if self._flagged else "grounded", reason)
+                ]
 
     def _answer_ruler(self) -> Callable[[int], int]:
         if self.start.offsets == "chars":
@@ -161,10 +170,17 @@ class Stream:
                 for span in judgement.spans
             ],
             citations=[
-                replace(cited, start=place(cited.start), end=place(cited.end), evidence=self._convert(cited.evidence))
+                replace(
+                    cited,
+                    start=place(cited.start),
+                    end=place(cited.end),
+                    evidence=self._convert(cited.evidence),
+                )
                 for cited in judgement.citations
             ],
-            words=[WordScore(place(word.start), place(word.end), round(s, _SCORE_DIGITS)) for word, s in scores]
+            words=[
+                WordScore(place(word.start), place(word.end), round(s, _SCORE_DIGITS)) for word, s in scores
+            ]
             if self.start.word_scores
             else None,
         )
@@ -181,11 +197,15 @@ class Stream:
         converted = []
         for found in evidence:
             # Chunks of one document often share its id.
-            ruler = next(r for text, r in self._rulers[found.source] if text.startswith(found.text, found.start))
+            ruler = next(
+                r for text, r in self._rulers[found.source] if text.startswith(found.text, found.start)
+            )
             converted.append(replace(found, start=ruler(found.start), end=ruler(found.end)))
         return converted
 
     def _end(self, status: Status, reason: Reason | None) -> Done:
         self.accepting = False
-        self.done = Done(self.start.stream, self._next_out, status, self._score, self._release, reason and reason.value)
+        self.done = Done(
+            self.start.stream, self._next_out, status, self._score, self._release, reason and reason.value
+        )
         return self.done

@@ -42,7 +42,9 @@ class Analyzer:
         self._device = device
 
     def track(self, question: Tokens) -> Track:
-        return Track(self.model.pool, self.prompts, self.prompter.opening, question, self.profile.answer_window)
+        return Track(
+            self.model.pool, self.prompts, self.prompter.opening, question, self.profile.answer_window
+        )
 
     @torch.inference_mode()
     def read(self, grants: Sequence[tuple[Track, int]]) -> tuple[list[int], WordStates | None]:
@@ -69,7 +71,11 @@ class Analyzer:
         rows, word_of_token, token_ids = packed[:3]
         sourced, delta, residual, look_back = (part[rows].float() for part in tokens)
         size = sourced.norm(dim=-1)
-        sizes = [delta.norm(dim=-1) / size, residual.norm(dim=-1) / size, cosine_similarity(sourced, sourced - delta)]
+        sizes = [
+            delta.norm(dim=-1) / size,
+            residual.norm(dim=-1) / size,
+            cosine_similarity(sourced, sourced - delta),
+        ]
         by_token = torch.cat([sourced, delta, residual, look_back, torch.stack(sizes, -1)], -1)
         means = by_token.new_zeros(len(lengths), by_token.shape[1]).index_add_(0, word_of_token, by_token)
         means /= torch.from_numpy(lengths).to(self._device)[:, None]

@@ -39,7 +39,9 @@ class PackedModel:
         """`model` is a transformers causal LM, already cut to the layers that are read."""
         config, body = model.config, model.model
         if config.model_type not in LLAMA_FAMILY:
-            raise ValueError(f"the analyzer must be one of {', '.join(LLAMA_FAMILY)}, not {config.model_type}")
+            raise ValueError(
+                f"the analyzer must be one of {', '.join(LLAMA_FAMILY)}, not {config.model_type}"
+            )
         self.width: int = config.hidden_size
         self._heads: int = config.num_attention_heads
         self._key_heads: int = config.num_key_value_heads
@@ -90,7 +92,11 @@ class PackedModel:
     def _pack(self, runs: Sequence[Run]) -> Tensor:
         """[3, T]: the token, position and cache slot of each row."""
         columns = [
-            (run.tokens, np.arange(len(run.slots) - len(run.tokens), len(run.slots)), run.slots[-len(run.tokens) :])
+            (
+                run.tokens,
+                np.arange(len(run.slots) - len(run.tokens), len(run.slots)),
+                run.slots[-len(run.tokens) :],
+            )
             for run in runs
         ]
         return torch.from_numpy(np.concatenate(columns, axis=1)).to(self._embeddings.device)

@@ -35,7 +35,9 @@ class Batch:
 
 
 class Track:
-    def __init__(self, pool: SlotPool, cache: PromptCache, opening: Tokens, question: Tokens, window: int) -> None:
+    def __init__(
+        self, pool: SlotPool, cache: PromptCache, opening: Tokens, question: Tokens, window: int
+    ) -> None:
         self._pool, self._cache = pool, cache
         self._opening, self._question, self._window_tokens = opening, question, window
         self._windows: deque[_Window] = deque()

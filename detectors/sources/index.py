@@ -1,9 +1,8 @@
 """Indexes all of a stream's sources once, and retrieves the passages that bear on a sentence."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import chain, count, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from groundwire.streaming.segmenter import split_words
 
 _CONTEXT_WEIGHT = 0.3
 _COVERED_WEIGHT = 0.3
+_PASSAGE_OVERHEAD_CHARS = 20
 
 
 def search_terms(text: str) -> set[str]:
@@ -23,28 +23,43 @@ def search_terms(text: str) -> set[str]:
 
 
 class SourceIndex:
+    """Built a slice at a time, so that one huge source does not stall the other streams."""
+
     def __init__(self, sources: Sequence[str]) -> None:
         self.passages: list[Passage] = []
         self.terms: list[frozenset[str]] = []  # for each passage
         self.values: list[list[Value]] = []
+        self.holders: dict[str, list[int]] = {}  # the passages that hold each term
         self.bigrams: set[tuple[str, str]] = set()
         self.trigrams: set[tuple[str, str, str]] = set()
-        for number, source in enumerate(sources):
-            for passage in split_passages(number, source):
-                self._add(passage)
-        holders = defaultdict(list)
-        for number, terms in enumerate(self.terms):
-            for key in terms:
-                holders[key].append(number)
-        self.holders: dict[str, list[int]] = dict(holders)
-        self._lengths = np.array([len(passage.labelled) for passage in self.passages])
+        self._unread = chain.from_iterable(map(split_passages, count(), sources))
+        self._lengths = np.empty(0)
+
+    @classmethod
+    def of(cls, sources: Sequence[str]) -> "SourceIndex":
+        index = cls(sources)
+        index.build(math.inf)
+        return index
+
+    def build(self, chars: float) -> bool:
+        """Indexes about that many more characters, and says whether all are done."""
+        for passage in self._unread:
+            self._add(passage)
+            chars -= len(passage.labelled) + _PASSAGE_OVERHEAD_CHARS
+            if chars <= 0:
+                return False
+        if len(self._lengths) < len(self.passages):
+            self._lengths = np.array([len(passage.labelled) for passage in self.passages])
+        return True
 
     def _add(self, passage: Passage) -> None:
         terms = [term(word.text) for word in split_words(passage.labelled) if not word.is_symbol]
         values = find_values(passage.labelled)
+        self.terms.append(frozenset(terms).union(*map(implied_keys, values)))
+        for key in self.terms[-1]:
+            self.holders.setdefault(key, []).append(len(self.passages))
         self.passages.append(passage)
         self.values.append(values)
-        self.terms.append(frozenset(terms).union(*map(implied_keys, values)))
         self.bigrams.update(pairwise(terms))
         self.trigrams.update(zip(terms, terms[1:], terms[2:], strict=False))
 
@@ -79,6 +94,9 @@ class SourceIndex:
             room -= self._lengths[best]
             # What follows a relevant passage often goes on about it, with a pronoun for its name.
             following = best + 1
-            if following < len(self.passages) and self.passages[following].source == self.passages[best].source:
+            if (
+                following < len(self.passages)
+                and self.passages[following].source == self.passages[best].source
+            ):
                 background[following] += 0.1 * (len(chosen) == 1)
         return chosen

@@ -42,8 +42,8 @@ class Passage(NamedTuple):
         return f"{self.path}: {self.text}" if self.path else self.text
 
 
-def split_passages(source: int, text: str) -> list[Passage]:
-    return list(_JsonReader(source, text).passages() if _is_json(text) else _prose(source, text))
+def split_passages(source: int, text: str) -> Iterator[Passage]:
+    return _JsonReader(source, text).passages() if _is_json(text) else _prose(source, text)
 
 
 def render(passages: list[Passage]) -> str:
@@ -110,7 +110,9 @@ class _JsonReader:
             if raw in ("{", "["):
                 yield from self._flush(level)
                 path = (*level.path[-1:], level.key) if level.key else level.path
-                levels.append(_Level(raw == "{", path, raw == "[" or (len(levels) > 1 and not level.is_object)))
+                levels.append(
+                    _Level(raw == "{", path, raw == "[" or (len(levels) > 1 and not level.is_object))
+                )
                 level.key = None
             elif raw in ("}", "]"):
                 yield from self._flush(levels.pop())

@@ -7,14 +7,10 @@ from functools import lru_cache
 import Stemmer
 
 FUNCTION_WORDS = frozenset(
-    "a an the this that these those it its it's they them their there he she his her him we us our you your "
-    "you'll you're you've i i'm me my is are was were be been being am has have had having do does did will "
-    "would can could may might shall should of in on at to for from by with as into about and or but so if "
-    "then than also which who whom whose what when where while how such here here's that's just very".split()
+    ["a", "an", "the", "this", "that", "these", "those", "it", "its", "it's", "they", "them", "their", "there", "he", "she", "his", "her", "him", "we", "us", "our", "you", "your", "you'll", "you're", "you've", "i", "i'm", "me", "my", "is", "are", "was", "were", "be", "been", "being", "am", "has", "have", "had", "having", "do", "does", "did", "will", "would", "can", "could", "may", "might", "shall", "should", "of", "in", "on", "at", "to", "for", "from", "by", "with", "as", "into", "about", "and", "or", "but", "so", "if", "then", "than", "also", "which", "who", "whom", "whose", "what", "when", "where", "while", "how", "such", "here", "here's", "that's", "just", "very"]
 )
 NEGATIONS = frozenset(
-    "no not never none nor neither without cannot can't won't don't doesn't didn't isn't aren't wasn't "
-    "weren't hasn't haven't shouldn't mustn't lacks lack lacking unavailable unable".split()
+    ["no", "not", "never", "none", "nor", "neither", "without", "cannot", "can't", "won't", "don't", "doesn't", "didn't", "isn't", "aren't", "wasn't", "weren't", "hasn't", "haven't", "shouldn't", "mustn't", "lacks", "lack", "lacking", "unavailable", "unable"]
 )
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()  # a stemmer keeps state between calls

@@ -18,12 +18,7 @@ _NAME = re.compile(r"[A-Z][a-z]{3,}")
 _POINTERS = ("passage", "passages", "step", "source", "[", "(", "and", "&")
 _MOST_MENTIONS = 3
 _SHARED_TERMS = 2
-_NAMES = (
-    "Alvarez Ashford Bergen Brennan Calloway Carson Chandra Dalton Denver Dublin Edwards Fischer Geneva Gibson "
-    "Halifax Harper Ibrahim Jensen Kendall Kenya Lambert Lisbon Madison Malik Mercer Morgan Nakamura Norway "
-    "Novak Okafor Oregon Osborne Patel Peru Porter Quebec Ramirez Reeves Rossi Sandberg Santiago Sydney Tanner "
-    "Thornton Toledo Vance Vienna Walsh Whitaker Windsor Yates Zurich"
-).split()
+_NAMES = ["Alvarez", "Ashford", "Bergen", "Brennan", "Calloway", "Carson", "Chandra", "Dalton", "Denver", "Dublin", "Edwards", "Fischer", "Geneva", "Gibson", "Halifax", "Harper", "Ibrahim", "Jensen", "Kendall", "Kenya", "Lambert", "Lisbon", "Madison", "Malik", "Mercer", "Morgan", "Nakamura", "Norway", "Novak", "Okafor", "Oregon", "Osborne", "Patel", "Peru", "Porter", "Quebec", "Ramirez", "Reeves", "Rossi", "Sandberg", "Santiago", "Sydney", "Tanner", "Thornton", "Toledo", "Vance", "Vienna", "Walsh", "Whitaker", "Windsor", "Yates", "Zurich"]
 
 
 def changed_examples(examples: Sequence[Example], share: float = 1.0) -> Iterator[Example]:
@@ -32,8 +27,10 @@ def changed_examples(examples: Sequence[Example], share: float = 1.0) -> Iterato
         if draw("change " + group[0].group) >= share:
             continue
         rng = random.Random(group[0].group)
-        index = SourceIndex(group[0].sources)
-        options = [(example, *found) for example in group if not example.spans for found in _options(example, index)]
+        index = SourceIndex.of(group[0].sources)
+        options = [
+            (example, *found) for example in group if not example.spans for found in _options(example, index)
+        ]
         numbers = [option for option in options if _NUMBER.fullmatch(option[2].text)]
         if options:
             yield _change(*rng.choice(numbers if numbers and rng.random() < 0.5 else options), rng)
@@ -50,14 +47,19 @@ def _options(example: Example, index: SourceIndex) -> Iterator[tuple[Sentence, W
             if key in seen:
                 continue
             seen.add(key)
-            if place == 0 or sentence.words[place - 1].text.lower() in _POINTERS or word.text in example.question:
+            if (
+                place == 0
+                or sentence.words[place - 1].text.lower() in _POINTERS
+                or word.text in example.question
+            ):
                 continue
             is_name = _NAME.fullmatch(word.text) and is_content(word.text) and not find_values(word.text)
             if not _NUMBER.fullmatch(word.text) and not (is_name and word.text.lower() not in everything):
                 continue
             own = search_terms(word.text)
             about_the_same = any(
-                len(index.terms[holder] & terms - own) >= _SHARED_TERMS for holder in index.holders.get(key, ())
+                len(index.terms[holder] & terms - own) >= _SHARED_TERMS
+                for holder in index.holders.get(key, ())
             )
             if about_the_same and 0 < len(_mentions(word.text).findall(everything)) <= _MOST_MENTIONS:
                 yield sentence, word
@@ -77,9 +79,17 @@ def _change(example: Example, sentence: Sentence, word: Word, rng: random.Random
         for earlier, match in enumerate(mentions.finditer(source))
     )
     answer = example.answer[: sentence.end]
-    spans = tuple(Mark(same.start, same.end, "contradicted") for same in sentence.words if same.text == word.text)
+    spans = tuple(
+        Mark(same.start, same.end, "contradicted") for same in sentence.words if same.text == word.text
+    )
     return msgspec.structs.replace(
-        example, id=f"{example.id}-changed", task=TASK, sources=sources, answer=answer, spans=spans, changes=changes
+        example,
+        id=f"{example.id}-changed",
+        task=TASK,
+        sources=sources,
+        answer=answer,
+        spans=spans,
+        changes=changes,
     )
 
 

@@ -16,7 +16,14 @@ from groundwire.detectors.training.examples import Example, Mark
 Split = Literal["train", "validation", "held-out"]
 TASK = "Everyday"
 # Named, so that a new domain never moves an old one to the other side.
-_HELD_OUT = ("airline_travel", "cloud_apis", "history_geography", "legal_contracts", "pharmacy", "saas_billing")
+_HELD_OUT = (
+    "airline_travel",
+    "cloud_apis",
+    "history_geography",
+    "legal_contracts",
+    "pharmacy",
+    "saas_billing",
+)
 _VALIDATION = ("car_service", "hr_policies", "logistics")
 _SLOT = re.compile(r"\[\[(.*?)\]\](?!\])", re.DOTALL)
 
@@ -24,7 +31,9 @@ _SLOT = re.compile(r"\[\[(.*?)\]\](?!\])", re.DOTALL)
 def everyday_examples(split: Split) -> Iterator[Example]:
     for path in sorted((files(__package__) / "everyday").iterdir(), key=lambda path: path.name):
         domain = path.name.removesuffix(".toml")
-        if split != ("held-out" if domain in _HELD_OUT else "validation" if domain in _VALIDATION else "train"):
+        if split != (
+            "held-out" if domain in _HELD_OUT else "validation" if domain in _VALIDATION else "train"
+        ):
             continue
         for number, case in enumerate(tomllib.loads(path.read_text("utf-8"))["case"]):
             group = f"{domain}-{number}"

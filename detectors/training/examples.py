@@ -52,7 +52,7 @@ def word_labels(words: Iterable[Word], marks: Sequence[Mark]) -> list[bool]:
     return [any(mark.start < word.end and word.start < mark.end for mark in marks) for word in words]
 
 
-_index = lru_cache(maxsize=8)(SourceIndex)
+_index = lru_cache(maxsize=8)(SourceIndex.of)
 
 
 def read_claims(example: Example, profile: Profile) -> tuple[SourceIndex, list[Claim]]:

@@ -60,14 +60,20 @@ def fit_aligner(
         parameter.requires_grad_()
     steps = max(sentences_seen // _BATCH, 1) if sentences else 0
     optimizer = torch.optim.AdamW(parameters.values(), _LEARNING_RATE, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 30, 1 - step / (steps + 1)))
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min((step + 1) / 30, 1 - step / (steps + 1))
+    )
     sentences.sort(key=lambda sentence: len(sentence.query.context) + 2 * len(sentence.query.text))
     for _ in track(range(steps), "Training the aligner"):
         # Neighbours in length, to keep padding low.
         middle = rng.randrange(len(sentences))
         chosen = rng.choices(sentences[max(middle - 250, 0) : middle + 250], k=_BATCH)
         batch, targets = zip(*(_mask(model, sentence, rng) for sentence in chosen), strict=True)
-        losses = [loss for cosines, spans in zip(model(batch), targets, strict=True) for loss in _losses(cosines, spans)]
+        losses = [
+            loss
+            for cosines, spans in zip(model(batch), targets, strict=True)
+            for loss in _losses(cosines, spans)
+        ]
         optimizer.zero_grad()
         torch.stack(losses).mean().backward()
         torch.nn.utils.clip_grad_norm_(parameters.values(), 1.0)
@@ -90,7 +96,9 @@ def phrases(claim: Claim) -> list[list[int]]:
     for number in claimed_words(claim):
         word = claim.sentence.words[number]
         divides = word.is_symbol or fold(word.text) in _CONJUNCTIONS
-        if divides or (found[-1] and not is_content(word.text) and is_content(claim.sentence.words[number - 1].text)):
+        if divides or (
+            found[-1] and not is_content(word.text) and is_content(claim.sentence.words[number - 1].text)
+        ):
             found.append([])
         if not divides:
             found[-1].append(number)
@@ -124,7 +132,9 @@ def _mask(model: AlignerModel, sentence: _Sentence, rng: random.Random) -> tuple
         return _Target(any(sentence.wrong[number] for number in phrase), np.stack(pointers))
 
     spans = _draw_phrases(sentence, rng)
-    copies = [mask_tokens(pair.claim, [(ranges[p[0]][0], ranges[p[-1]][1]) for p in spans], [SPAN_START, SPAN_END])]
+    copies = [
+        mask_tokens(pair.claim, [(ranges[p[0]][0], ranges[p[-1]][1]) for p in spans], [SPAN_START, SPAN_END])
+    ]
     targets = [target(phrase, [phrase[0], phrase[-1]]) for phrase in spans]
     for first in rng.sample(range(COPIES), 2):
         if words := masked_words(claim)[first::COPIES]:
@@ -134,7 +144,9 @@ def _mask(model: AlignerModel, sentence: _Sentence, rng: random.Random) -> tuple
 
 
 def _losses(cosines: Tensor, targets: list[_Target]) -> Iterator[Tensor]:
-    for rows, (wrong, pointers) in zip(cosines.split([len(t.pointers) for t in targets]), targets, strict=True):
+    for rows, (wrong, pointers) in zip(
+        cosines.split([len(t.pointers) for t in targets]), targets, strict=True
+    ):
         # The best start at or before each end.
         confidence = (rows[0].cummax(0).values + rows[-1]).max() / 2
         hinge = confidence - _HALLUCINATED_MARGIN if wrong else _FAITHFUL_MARGIN - confidence

@@ -29,7 +29,9 @@ def fit_lens(analyzer: BaseModel, examples: Sequence[Example], device: torch.dev
     groups = sorted(by_group(examples), key=lambda group: draw(group[0].group))
     for number, (example, *_) in enumerate(groups[:_TEXTS]):
         sources = prompter.sources("\n\n".join(example.sources))[:_SOURCE_TOKENS] if number % 2 else ()
-        text = sources + prompter.question(example.question) + prompter.encode(example.answer)[:_SOURCE_TOKENS]
+        text = (
+            sources + prompter.question(example.question) + prompter.encode(example.answer)[:_SOURCE_TOKENS]
+        )
         final = model(torch.tensor([prompter.opening + text], device=device)).last_hidden_state[0]
         inputs.append(lens_input(middle.pop()[-len(text) :]))
         targets.append(final[-len(text) :])

@@ -1,0 +1,1 @@
+"""What the fusion is told about each word, besides the models' own states."""

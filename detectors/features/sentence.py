@@ -1,0 +1,62 @@
+"""Everything that the fusion learns about a word only once its sentence has closed."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groundwire.detectors.alignment import ALIGNER_FEATURES, Alignment
+from groundwire.detectors.claims import Claim
+from groundwire.detectors.comparison import Comparison
+from groundwire.detectors.features.matching import MATCH_FEATURES, match_features
+from groundwire.detectors.premise import Premise, aligner_premise, claimed_words
+from groundwire.detectors.sentence_detector import Reply, Role
+from groundwire.detectors.sources.index import SourceIndex
+
+PAPER_NLI_FEATURES = 7
+NLI_FEATURES = PAPER_NLI_FEATURES + 2
+SENTENCE_FEATURES = NLI_FEATURES + ALIGNER_FEATURES + MATCH_FEATURES
+
+
+class SentenceRows(NamedTuple):
+    states: NDArray[np.float32]  # the entailment model's; zero where it read nothing
+    features: NDArray[np.float32]  # NLI, aligner, matching
+    comparison: Comparison
+    alignment: Alignment | None
+
+
+class SentenceFeatures:
+    """Reads one answer's sentences in order."""
+
+    def __init__(self, index: SourceIndex, state_width: int) -> None:
+        self._index, self._state_width = index, state_width
+        self._count = 0
+        self._mean_contradiction = self._entailment = 0.0
+        self._contradictions: deque[float] = deque([0.0], maxlen=3)
+
+    def read(self, claim: Claim, replies: Mapping[Role, Reply]) -> SentenceRows:
+        comparison = Comparison(claim, Premise(self._index, claim.retrieved))
+        states = np.zeros((len(claim.places), self._state_width), np.float32)
+        features = np.zeros((len(claim.places), SENTENCE_FEATURES), np.float32)
+        features[:, -MATCH_FEATURES:] = match_features(self._index, comparison)
+        alignment = None
+        if "entailment" in replies:
+            states[claimed_words(claim)] = replies["entailment"]["states"]
+            features[:, :NLI_FEATURES] = self._entailment_features(replies["entailment"]["labels"])
+        if "aligner" in replies:
+            alignment = Alignment(comparison, aligner_premise(self._index, claim), replies["aligner"])
+            features[:, NLI_FEATURES:-MATCH_FEATURES] = alignment.features()
+        return SentenceRows(states, features, comparison, alignment)
+
+    def _entailment_features(self, log_labels: NDArray[np.float32]) -> list[float]:
+        entailment, contradiction, neutral = np.exp(log_labels).tolist()
+        change, drop = contradiction - self._contradictions[-1], max(self._entailment - entailment, 0)
+        self._count += 1
+        self._mean_contradiction += (contradiction - self._mean_contradiction) / self._count
+        self._contradictions.append(contradiction)
+        self._entailment = entailment
+        history = [self._mean_contradiction, change, max(self._contradictions), drop]
+        # The probabilities saturate; their logarithms still rank sentences.
+        return [entailment, contradiction, neutral, *history, *(log_labels[:2] / 8).tolist()]

@@ -1,0 +1,56 @@
+"""Builds a bundle's detectors."""
+
+from collections.abc import Mapping
+
+import torch
+
+from groundwire.detectors.aligner import Aligner
+from groundwire.detectors.bundle import Bundle
+from groundwire.detectors.entailment import Entailment
+from groundwire.detectors.fused import FusedDetector
+from groundwire.detectors.observer import Observer
+from groundwire.detectors.pretrained import default_device
+from groundwire.detectors.profiles import Profile
+from groundwire.detectors.sentence_detector import Dispatcher, LocalDispatcher, Role, SentenceDetector
+
+_CPU_CACHE_BYTES = 4 << 30
+_GPU_CACHE_SHARE = 0.6
+
+
+def roles(profile: Profile) -> list[Role]:
+    return ["entailment", "aligner", "observer"] if profile.observer else ["entailment", "aligner"]
+
+
+def load_sentence_detector(
+    bundle: Bundle, role: Role, device: torch.device | None = None
+) -> SentenceDetector:
+    profile, device = bundle.manifest.profile, device or default_device()
+    if role == "entailment":
+        return Entailment(profile.entailment, device)
+    if role == "aligner":
+        return Aligner(profile.aligner, bundle.tensors("aligner"), device)
+    if profile.observer is None:
+        raise ValueError(f"the `{profile.name}` profile has no observer of its own")
+    return Observer(profile.observer, device)
+
+
+def default_cache_bytes(device: torch.device) -> int:
+    return (
+        int(_GPU_CACHE_SHARE * torch.cuda.mem_get_info(device)[0])
+        if device.type == "cuda"
+        else _CPU_CACHE_BYTES
+    )
+
+
+def load_detector(
+    bundle: Bundle,
+    dispatchers: Mapping[Role, Dispatcher] | None = None,
+    cache_bytes: int | None = None,
+    device: torch.device | None = None,
+) -> FusedDetector:
+    """Without `dispatchers` the sentence detectors run in this process."""
+    device = device or default_device()
+    if dispatchers is None:
+        own = roles(bundle.manifest.profile)
+        dispatchers = {role: LocalDispatcher(load_sentence_detector(bundle, role, device)) for role in own}
+    return FusedDetector(bundle, dispatchers, device, cache_bytes or default_cache_bytes(device))

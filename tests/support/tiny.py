@@ -1,0 +1,93 @@
+"""A bundle of tiny random models: the real code path, in milliseconds. Its scores mean nothing."""
+
+from pathlib import Path
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from groundwire.detectors.aligner import AlignerModel
+from groundwire.detectors.bundle import Bundle, Manifest
+from groundwire.detectors.decision import Calibration, Decision
+from groundwire.detectors.fusion import Fusion, Widths
+from groundwire.detectors.profiles import BaseModel, Profile
+
+WIDTH, LAYERS, HEADS = 32, 2, 4
+_VOCABULARY = 1500
+_SHAPE = {
+    "vocab_size": _VOCABULARY,
+    "hidden_size": WIDTH,
+    "intermediate_size": 48,
+    "num_attention_heads": HEADS,
+}
+
+
+def _tokenizer():
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    special = {"pad_token": "[PAD]", "cls_token": "[CLS]", "sep_token": "[SEP]", "mask_token": "[MASK]"}
+    trainer = trainers.BpeTrainer(
+        vocab_size=_VOCABULARY,
+        special_tokens=list(special.values()),
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train([str(Path(__file__).parents[2] / "LICENSE")], trainer)
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="[CLS]", **special)
+
+
+def tiny_profile(folder: Path, **overrides) -> Profile:
+    transformers.logging.disable_progress_bar()
+    torch.manual_seed(0)
+    llama = transformers.LlamaConfig(
+        **_SHAPE, num_hidden_layers=3, num_key_value_heads=2, initializer_range=0.2
+    )
+    deberta = transformers.DebertaV2Config(
+        **_SHAPE,
+        num_hidden_layers=3,
+        relative_attention=True,
+        position_buckets=32,
+        norm_rel_ebd="layer_norm",
+        share_att_key=True,
+        pos_att_type=["p2c", "c2p"],
+        position_biased_input=False,
+        pooler_hidden_size=WIDTH,
+        initializer_range=0.2,
+        id2label={0: "contradiction", 1: "entailment", 2: "neutral"},
+    )
+    built = {
+        "analyzer": transformers.LlamaForCausalLM(llama),
+        "entailment": transformers.DebertaV2ForSequenceClassification(deberta),
+        "aligner": transformers.BertModel(transformers.BertConfig(**_SHAPE, num_hidden_layers=1)),
+    }
+    tokenizer = _tokenizer()
+    for role, model in built.items():
+        model.save_pretrained(folder / role)
+        tokenizer.save_pretrained(folder / role)
+    return Profile(
+        "tiny",
+        analyzer=BaseModel(str(folder / "analyzer"), layers=LAYERS),
+        entailment=BaseModel(str(folder / "entailment")),
+        aligner=BaseModel(str(folder / "aligner")),
+        **overrides,
+    )
+
+
+def tiny_bundle(folder: Path, **overrides) -> Bundle:
+    """At its default threshold it flags some sentences and not others. `threshold=1` flags none."""
+    profile = tiny_profile(folder, **overrides)
+    widths = Widths(states=3 * WIDTH, signals=LAYERS * HEADS + 9, entailment=WIDTH)
+    fusion = Fusion(widths)
+    torch.nn.init.zeros_(fusion.output.bias)
+    aligner = AlignerModel(profile.aligner, torch.device("cpu")).trained_parameters()
+    decision = Decision(stay=0.6, calibration=Calibration(10.0, 0.0), spread=0.9)
+    return Bundle.write(
+        folder / "bundle",
+        Manifest(name="tiny-1", profile=profile, widths=widths, decision=decision),
+        {
+            "fusion": fusion.state_dict(),
+            "aligner": {name: parameter.detach() for name, parameter in aligner.items()},
+            "lens": {"lens": torch.eye(WIDTH + 1, WIDTH)},
+        },
+    )
