@@ -1,8 +1,23 @@
 """What one engine accepts."""
 
-import msgspec
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 
-class Limits(msgspec.Struct, frozen=True, kw_only=True):
-    source_chars: int = 1_000_000  # of a stream's sources and question together
-    answer_chars: int = 200_000
+class Limits(Struct, frozen=True, kw_only=True):
+    source_chars: Annotated[
+        Count, Meta(description="The most characters in a stream's sources and question together.")
+    ] = 1_000_000
+    answer_chars: Annotated[Count, Meta(description="The most characters in an answer.")] = 200_000
+    open_streams: Annotated[Count, Meta(description="The most streams that one engine holds open.")] = 2_000
+    idle_seconds: Annotated[Seconds, Meta(description="A stream that is silent for this long ends.")] = 120.0
+    lifetime_seconds: Annotated[
+        Seconds, Meta(description="A stream that is still being written after this long ends.")
+    ] = 1_800.0
+    overload_seconds: Annotated[
+        Seconds, Meta(description="A stream that has waited this long for room is shed.")
+    ] = 30.0

@@ -1,0 +1,137 @@
+"""Every setting, defined once. The setting `port` is the variable GROUNDWIRE_PORT and the option `--port`."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from groundwire.streaming.limits import Count, Limits, Seconds
+from groundwire.streaming.log.connection import Connection, Secret
+
+Share = Annotated[float, Meta(ge=0)]
+Group = TypeVar("Group", bound=Struct)
+
+
+class SettingsError(ValueError):
+    pass
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    bundle: Annotated[str, Meta(description="A shipped bundle's name, or a bundle's folder.")] = "small"
+    host: Annotated[str, Meta(description="The address that HTTP listens on.")] = "127.0.0.1"
+    port: Annotated[int, Meta(ge=1, le=65_535, description="The HTTP port.")] = 8400
+
+    group: Annotated[str, Meta(min_length=1, description="The Analyzers' consumer group.")] = "groundwire"
+    partitions: Annotated[Count, Meta(description="Partitions of each topic that has to be created.")] = 12
+    session_seconds: Annotated[
+        Seconds, Meta(description="How long Kafka waits for a silent Analyzer before moving its streams.")
+    ] = 6.0
+
+    cache_megabytes: Annotated[
+        Count | None, Meta(description="An Analyzer's key-value cache. Unset: 4096, or 60% of a free GPU.")
+    ] = None
+    threads: Annotated[
+        Count | None, Meta(description="Torch threads in each replica. Unset: its share of the cores.")
+    ] = None
+    detector_seconds: Annotated[
+        Seconds, Meta(description="How long one call to a sentence detector may take.")
+    ] = 20.0
+    detector_attempts: Annotated[
+        Count, Meta(description="Calls to a sentence detector before its streams end unverified.")
+    ] = 3
+
+    analyzer_min_replicas: Annotated[Count, Meta(description="The fewest Analyzer replicas.")] = 1
+    analyzer_max_replicas: Annotated[
+        Count, Meta(description="The most Analyzer replicas. The partition count caps it.")
+    ] = 1
+    analyzer_target_streams: Annotated[
+        Count, Meta(description="Open streams for each Analyzer replica that scaling aims at.")
+    ] = 32
+    analyzer_target_lag: Annotated[
+        Count, Meta(description="Unread records for each Analyzer replica that scaling aims at.")
+    ] = 5_000
+    analyzer_gpus: Annotated[Share, Meta(description="The share of a GPU for each Analyzer replica.")] = 0.0
+    detector_min_replicas: Annotated[Count, Meta(description="The fewest of each sentence detector.")] = 1
+    detector_max_replicas: Annotated[Count, Meta(description="The most of each sentence detector.")] = 1
+    detector_gpus: Annotated[Share, Meta(description="The share of a GPU for each sentence detector.")] = 0.0
+    ingress_min_replicas: Annotated[Count, Meta(description="The fewest HTTP replicas.")] = 1
+    ingress_max_replicas: Annotated[Count, Meta(description="The most HTTP replicas.")] = 1
+    upscale_seconds: Annotated[Seconds, Meta(description="How long load stays high before scaling up.")] = (
+        10.0
+    )
+    downscale_seconds: Annotated[
+        Seconds, Meta(description="How long load stays low before scaling down.")
+    ] = 300.0
+
+    # Their fields are settings too, under their own names.
+    limits: Limits = Limits()
+    connection: Connection | None = None  # None without `kafka`
+
+    def __post_init__(self) -> None:
+        for kind in ("analyzer", "detector", "ingress"):
+            if getattr(self, f"{kind}_min_replicas") > getattr(self, f"{kind}_max_replicas"):
+                raise ValueError(f"{kind}_min_replicas is above {kind}_max_replicas")
+
+
+class Setting(NamedTuple):
+    name: str
+    type: Any
+    default: Any
+    description: str
+
+    @property
+    def variable(self) -> str:
+        return f"GROUNDWIRE_{self.name.upper()}"
+
+    @property
+    def is_secret(self) -> bool:
+        return Secret in get_args(get_args(self.type)[0])
+
+
+def describe(*groups: type[Struct]) -> Iterator[Setting]:
+    """The settings of these structs, or all of them."""
+    for group in groups or (Settings, Connection, Limits):
+        for field in msgspec.structs.fields(group):
+            if field.name not in ("limits", "connection"):
+                default = None if field.required else field.default
+                yield Setting(field.encode_name, field.type, default, get_args(field.type)[-1].description)
+
+
+def load_settings(overrides: Mapping[str, Any] | None = None) -> Settings:
+    """Overrides, by setting name, win over the environment. None and "" mean not set."""
+    given = {name: value for name, value in (overrides or {}).items() if value not in (None, "")}
+    if unknown := given.keys() - {setting.name for setting in describe()}:
+        raise SettingsError(f"there is no setting named {', '.join(sorted(unknown))}")
+    has_kafka = "kafka" in given or os.environ.get("GROUNDWIRE_KAFKA")
+    return msgspec.structs.replace(
+        _load(Settings, given),
+        limits=_load(Limits, given),
+        connection=_load(Connection, given) if has_kafka else None,
+    )
+
+
+def _load(group: type[Group], given: Mapping[str, Any]) -> Group:
+    values = {
+        setting.name: given.get(setting.name, _from_environment(setting)) for setting in describe(group)
+    }
+    values = {name: value for name, value in values.items() if value is not None}
+    try:
+        return msgspec.convert(values, group, strict=False, dec_hook=lambda _, v: v and Secret(v))
+    except msgspec.ValidationError as error:
+        fault, _, place = str(error).partition(" - at `$.")
+        if setting := next((s for s in describe(group) if s.name == place.rstrip("`")), None):
+            fault = f"{setting.name} ({setting.variable}) is not valid: {fault}. {setting.description}"
+        raise SettingsError(fault) from None
+
+
+def _from_environment(setting: Setting) -> str | None:
+    """A secret may also be in the file that its variable with _FILE names."""
+    if setting.is_secret and (path := os.environ.get(f"{setting.variable}_FILE")):
+        try:
+            return Path(path).read_text("utf-8").rstrip("\r\n")
+        except (OSError, UnicodeError) as error:
+            raise SettingsError(f"{setting.variable}_FILE cannot be read: {type(error).__name__}") from None
+    return os.environ.get(setting.variable) or None

@@ -1,0 +1,1 @@
+"""The log: Kafka, and the commit logic that makes a replica's state a cache of it."""
