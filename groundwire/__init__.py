@@ -1,1 +1,51 @@
-"""A streaming guardrail."""
+"""A streaming guardrail. Importing it loads neither torch nor Ray."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from groundwire.services.guard import Guard
+    from groundwire.streaming.client.errors import (
+        EventTooLarge,
+        GuardError,
+        ProviderError,
+        TransportError,
+        VerdictTimeout,
+    )
+    from groundwire.streaming.client.gate import Item
+    from groundwire.streaming.events import Alert, Citation, Done, Evidence, Source, Span, Verdict
+    from groundwire.streaming.records import Result
+
+__all__ = [
+    "Alert",
+    "Citation",
+    "Done",
+    "EventTooLarge",
+    "Evidence",
+    "Guard",
+    "GuardError",
+    "Item",
+    "ProviderError",
+    "Result",
+    "Source",
+    "Span",
+    "TransportError",
+    "Verdict",
+    "VerdictTimeout",
+]
+
+# On first use, so that a command or a replica pays only for what it imports.
+_HOMES = (
+    "streaming.events",
+    "streaming.records",
+    "streaming.client.errors",
+    "streaming.client.gate",
+    "services.guard",
+)
+
+
+def __getattr__(name: str) -> Any:
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(import_module(f"{__name__}.{home}"), name, None):
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

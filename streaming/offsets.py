@@ -11,6 +11,15 @@ def measure(text: str, unit: Offsets) -> int:
     return len(text.encode()) if unit == "utf8" else len(text.encode("utf-16-le")) // 2
 
 
+def prefix(text: str, length: int, unit: Offsets) -> str:
+    """The whole characters in the first `length` units."""
+    head = text[: max(length, 0)]
+    if unit == "chars" or head.isascii():
+        return head
+    encoding, width = ("utf-8", 1) if unit == "utf8" else ("utf-16-le", 2)
+    return head.encode(encoding)[: length * width].decode(encoding, "ignore")
+
+
 class Ruler:
     """Converts offsets in one text, each in constant time however long the text is."""
 
@@ -39,6 +48,10 @@ class SurrogateJoiner:
 
     def __init__(self) -> None:
         self._held = ""
+
+    @property
+    def holding(self) -> bool:
+        return bool(self._held)
 
     def feed(self, text: str, *, last: bool = False) -> str:
         text, self._held = self._held + text, ""

@@ -1,0 +1,72 @@
+"""An engine on its own thread, as a transport."""
+
+import atexit
+from queue import SimpleQueue
+from threading import Thread
+
+from groundwire.services.engine import Engine
+from groundwire.streaming.client.listeners import Listeners
+from groundwire.streaming.events import Inbound, Reason
+from groundwire.streaming.transport import Listener
+
+_WAIT_SECONDS = 0.005
+
+
+class EmbeddedTransport:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._listeners = Listeners()
+        # A string is a stream that its reader has left; None stops the thread.
+        self._inbox: SimpleQueue[Inbound | str | None] = SimpleQueue()
+        self._thread = Thread(target=self._run, name="groundwire-engine", daemon=True)
+        self._thread.start()
+        atexit.register(self.close)  # a daemon thread that is cut off inside torch aborts the process
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def listen(self, stream: str, listener: Listener) -> None:
+        self._listeners.add(stream, listener)
+
+    def forget(self, stream: str) -> None:
+        self._listeners.remove(stream)
+        self._inbox.put(stream)
+
+    def send(self, event: Inbound) -> None:
+        self._listeners.require_open()
+        self._inbox.put(event)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._listeners.close("the guard is closed")
+        self._inbox.put(None)
+        self._thread.join()
+
+    def _run(self) -> None:
+        try:
+            while self._take_input():
+                self._step()
+        except Exception as error:
+            self._listeners.close(f"the engine stopped on {type(error).__name__}", error)
+
+    def _take_input(self) -> bool:
+        # Only what is there now, or a fast sender would keep the engine from stepping.
+        for _ in range(max(self._inbox.qsize(), 0 if self.engine.busy else 1)):
+            message = self._inbox.get()
+            if message is None:
+                return False
+            if isinstance(message, str):
+                self.engine.fail(message, Reason.ABORTED)
+            else:
+                self.engine.submit(message)
+        return True
+
+    def _step(self) -> None:
+        if not self.engine.busy:
+            return
+        events = self.engine.step()
+        for event in events:
+            self._listeners.deliver(event)
+        if not events and self._inbox.empty():
+            self.engine.detector.wait(_WAIT_SECONDS)

@@ -1,0 +1,51 @@
+"""The public client: an engine in this process, or a service behind Kafka."""
+
+from pathlib import Path
+from typing import Any
+
+from groundwire.services.settings import Settings, load_settings
+from groundwire.streaming.client.client import Client
+from groundwire.streaming.transport import Transport
+
+_KAFKA_TIMEOUT_SECONDS = 60.0
+
+
+class Guard(Client):
+    """`Guard()` runs the models in this process. `Guard(kafka="host:9092")` uses `groundwire serve`.
+
+    Other keywords are settings, such as `kafka_tls` or `verdicts_topic`; those not given are read from
+    GROUNDWIRE_* variables. `timeout` is 60 s over Kafka unless given, and unlimited in this process.
+    """
+
+    def __init__(
+        self,
+        kafka: str | None = None,
+        *,
+        bundle: str | Path | None = None,
+        timeout: float | None = None,
+        fail_open: bool = False,
+        **settings: Any,
+    ) -> None:
+        if timeout is not None and not 0 < timeout <= 86_400:
+            raise ValueError("`timeout` is in seconds: above 0, and a day at most")
+        loaded = load_settings({"kafka": kafka, "bundle": bundle and str(bundle), **settings})
+        if loaded.connection:
+            from groundwire.streaming.client.kafka import KafkaTransport
+
+            transport: Transport = KafkaTransport(loaded.connection)
+            timeout = timeout or _KAFKA_TIMEOUT_SECONDS
+        else:
+            transport = load_embedded(loaded)
+        super().__init__(transport, timeout=timeout, fail_open=fail_open)
+
+
+def load_embedded(settings: Settings) -> Transport:
+    # Here, so that a Kafka client never loads torch.
+    from groundwire.detectors.bundle import Bundle
+    from groundwire.detectors.loading import load_detector
+    from groundwire.services.embedded import EmbeddedTransport
+    from groundwire.services.engine import Engine
+
+    cache_bytes = settings.cache_megabytes and settings.cache_megabytes << 20
+    detector = load_detector(Bundle.open(settings.bundle), cache_bytes=cache_bytes)
+    return EmbeddedTransport(Engine(detector, settings.limits))

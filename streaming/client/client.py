@@ -1,0 +1,150 @@
+"""Checks records and guards streams, over any transport."""
+
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Mapping, Sequence
+from typing import Any, Self, TypedDict, Unpack, get_args
+from uuid import uuid4
+
+import msgspec
+
+from groundwire.streaming.client.gate import Gate, Item, Mode
+from groundwire.streaming.client.pending import PendingResult
+from groundwire.streaming.client.relay import OpenSession, arelay, relay
+from groundwire.streaming.client.session import Session
+from groundwire.streaming.events import Offsets, Policy, Source, Start
+from groundwire.streaming.records import Record, Result, parse_record, record_events
+from groundwire.streaming.transport import Transport
+
+Sources = str | Sequence[str | Source | Mapping[str, Any]]
+
+
+class Options(TypedDict, total=False):
+    """As in a `start` event."""
+
+    policy: Policy
+    threshold: float | None
+    offsets: Offsets
+
+
+class StreamOptions(Options, total=False):
+    word_scores: bool
+
+
+class Client:
+    """Safe to share between threads and tasks.
+
+    `timeout` is how many seconds a verdict that is owed may take. After it, or when the transport fails, a
+    `GuardError` is raised; with `fail_open` the answer goes on unchecked instead, and ends `unverified`.
+    """
+
+    def __init__(
+        self, transport: Transport, *, timeout: float | None = None, fail_open: bool = False
+    ) -> None:
+        self._transport, self._timeout, self._fail_open = transport, timeout, fail_open
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def check(
+        self, answer: str, sources: Sources, question: str | None = None, **options: Unpack[Options]
+    ) -> Result:
+        """Checks a whole answer."""
+        return self.submit({"answer": answer, "sources": sources, "question": question}, **options).result()
+
+    async def acheck(
+        self, answer: str, sources: Sources, question: str | None = None, **options: Unpack[Options]
+    ) -> Result:
+        record = {"answer": answer, "sources": sources, "question": question}
+        return await self.submit(record, **options).aresult()
+
+    def check_many(
+        self,
+        records: Iterable[Record | Mapping[str, Any]],
+        *,
+        in_flight: int = 8,
+        chunk: int | None = None,
+        **options: Unpack[Options],
+    ) -> Generator[Result, None, None]:
+        """Results in the records' order. `in_flight` of them share the engine's steps; no more are read."""
+        pending: deque[PendingResult] = deque()
+        try:
+            for record in records:
+                pending.append(self.submit(record, chunk=chunk, **options))
+                while pending and (len(pending) >= in_flight or pending[0].ready):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for unwanted in pending:
+                unwanted.abandon()
+
+    def submit(
+        self, record: Record | Mapping[str, Any], *, chunk: int | None = None, **options: Unpack[Options]
+    ) -> PendingResult:
+        """Sends a record, `chunk` characters to a delta. Then call `result`, `aresult` or `abandon`."""
+        record = record if isinstance(record, Record) else parse_record(record)
+        stream = _start(record, None, options).stream
+        pending = PendingResult(self._transport, stream, record.id, self._timeout, self._fail_open)
+        return pending.send(record_events(record, stream, chunk=chunk, **options))
+
+    def stream(
+        self,
+        deltas: Iterable[object],
+        sources: Sources,
+        question: str | None = None,
+        *,
+        mode: Mode = "hold_back",
+        stream_id: str | None = None,
+        **options: Unpack[StreamOptions],
+    ) -> Generator[Item, None, None]:
+        """Guards strings, or a stream of the OpenAI or Anthropic SDK. `deltas` is closed at the end.
+
+        `hold_back` yields text once it is released; `pass_through` yields it at once, and its verdict later.
+        """
+        if isinstance(deltas, AsyncIterable) and not isinstance(deltas, Iterable):
+            raise TypeError("`stream` takes an iterable: use `astream` for an async one")
+        return relay(_chunks(deltas), self._session(sources, question, mode, stream_id, options))
+
+    def astream(
+        self,
+        deltas: AsyncIterable[object] | Iterable[object],
+        sources: Sources,
+        question: str | None = None,
+        *,
+        mode: Mode = "hold_back",
+        stream_id: str | None = None,
+        **options: Unpack[StreamOptions],
+    ) -> AsyncGenerator[Item, None]:
+        """`stream`, for `async for`."""
+        chunks = deltas if isinstance(deltas, AsyncIterable) else _chunks(deltas)
+        return arelay(chunks, self._session(sources, question, mode, stream_id, options))
+
+    def _session(
+        self, sources: Sources, question: str | None, mode: Mode, stream: str | None, options: StreamOptions
+    ) -> OpenSession:
+        if mode not in get_args(Mode):
+            raise ValueError("`mode` is 'hold_back' or 'pass_through'")
+        record = parse_record({"answer": "", "sources": sources, "question": question})
+        gate = Gate(_start(record, stream, options), mode, fail_open=self._fail_open)
+        return lambda wake: Session(self._transport, gate, self._timeout, wake)
+
+
+def _start(record: Record, stream: str | None, options: Mapping[str, Any]) -> Start:
+    # A misspelt `policy` must not pass for the default.
+    if unknown := options.keys() - StreamOptions.__annotations__.keys():
+        raise TypeError(f"unknown option: {', '.join(sorted(unknown))}")
+    stream = uuid4().hex if stream is None else stream
+    fields = {"stream": stream, "seq": 0, "sources": record.sources, "question": record.question}
+    return msgspec.convert({**fields, **options}, Start)
+
+
+def _chunks(deltas: Iterable[object]) -> Iterable[object]:
+    if not isinstance(deltas, Iterable):
+        raise TypeError(f"`{type(deltas).__name__}` is not a stream of deltas: is `await` or `with` missing?")
+    return [deltas] if isinstance(deltas, str) else deltas

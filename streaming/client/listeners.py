@@ -1,0 +1,59 @@
+"""Routes a transport's events to the streams that wait for them."""
+
+import logging
+from threading import Lock
+
+from groundwire.streaming.client.errors import TransportError
+from groundwire.streaming.events import Outbound
+from groundwire.streaming.transport import Listener
+
+_log = logging.getLogger(__name__)
+
+
+class Listeners:
+    def __init__(self) -> None:
+        self._by_stream: dict[str, Listener] = {}
+        self._closed: str | None = None
+        self._lock = Lock()
+
+    def __contains__(self, stream: str) -> bool:
+        return stream in self._by_stream
+
+    def add(self, stream: str, listener: Listener) -> None:
+        with self._lock:
+            self.require_open()
+            if stream in self._by_stream:
+                raise ValueError("a stream with this id is already open")
+            self._by_stream[stream] = listener
+
+    def remove(self, stream: str) -> Listener | None:
+        with self._lock:
+            return self._by_stream.pop(stream, None)
+
+    def require_open(self) -> None:
+        if self._closed:
+            raise TransportError(self._closed)
+
+    def deliver(self, event: Outbound) -> None:
+        _call(self._by_stream.get(event.stream), event)
+
+    def fail(self, stream: str, message: str, cause: BaseException | None = None) -> None:
+        error = TransportError(message)
+        error.__cause__ = cause
+        _call(self.remove(stream), error)
+
+    def close(self, message: str, cause: BaseException | None = None) -> None:
+        """Fails the open streams, and refuses new ones."""
+        with self._lock:
+            self._closed = self._closed or message
+            streams = list(self._by_stream)
+        for stream in streams:
+            self.fail(stream, message, cause)
+
+
+def _call(listener: Listener | None, event: Outbound | Exception) -> None:
+    try:
+        if listener:
+            listener(event)
+    except Exception as error:  # one reader, whose event loop has closed say, must not stop the others
+        _log.warning("a stream's listener raised %s", type(error).__name__)

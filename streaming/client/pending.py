@@ -1,0 +1,98 @@
+"""A whole record on its way through the engine."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from concurrent.futures import Future, wait
+from threading import Lock
+from time import monotonic
+
+from groundwire.streaming.client.errors import GuardError, VerdictTimeout
+from groundwire.streaming.client.sequencer import Sequencer
+from groundwire.streaming.events import Done, Inbound, Outbound, Verdict
+from groundwire.streaming.records import Result, summarize
+from groundwire.streaming.transport import Transport
+
+_log = logging.getLogger(__name__)
+
+
+class PendingResult:
+    def __init__(
+        self,
+        transport: Transport,
+        stream: str,
+        record_id: str | int | None,
+        timeout: float | None,
+        fail_open: bool,
+    ) -> None:
+        self._transport, self._stream, self._id = transport, stream, record_id
+        self._timeout, self._fail_open = timeout, fail_open
+        self._sequencer, self._lock = Sequencer(), Lock()
+        self._events: list[Outbound] = []
+        self._progress = monotonic()
+        self._future: Future[Result] = Future()
+
+    @property
+    def ready(self) -> bool:
+        return self._future.done()
+
+    def send(self, events: Iterable[Inbound]) -> "PendingResult":
+        try:
+            self._transport.listen(self._stream, self._receive)
+            for event in events:
+                self._transport.send(event)
+        except GuardError as error:
+            self._receive(error)
+        return self
+
+    def result(self) -> Result:
+        self._progress = monotonic()  # until now it may have been queued behind the caller's other records
+        try:
+            while not self.ready:
+                wait([self._future], self._patience())
+        finally:
+            self.abandon()
+        return self._future.result()
+
+    async def aresult(self) -> Result:
+        future = asyncio.wrap_future(self._future)
+        try:
+            while not future.done():
+                await asyncio.wait([future], timeout=self._patience())
+        finally:
+            self.abandon()
+        return future.result()
+
+    def abandon(self) -> None:
+        self._transport.forget(self._stream)
+
+    def _patience(self) -> float | None:
+        if self._timeout is None:
+            return None
+        left = self._progress + self._timeout - monotonic()
+        if left > 0:
+            return left
+        self._receive(VerdictTimeout.after(self._timeout, self._stream))
+        return None
+
+    def _receive(self, event: Outbound | Exception) -> None:
+        with self._lock:
+            if self.ready:
+                return
+            if isinstance(event, Exception):
+                if not (self._fail_open and isinstance(event, GuardError)):
+                    self._future.set_exception(event)
+                    return
+                _log.warning("stream %s is unverified: %s", self._stream, event)
+                event = self._unverified(event.reason)
+            if fresh := self._sequencer.accept(event):
+                self._events += fresh
+                self._progress = monotonic()
+            if self._sequencer.done:
+                self._future.set_result(summarize(self._id, self._events))
+
+    def _unverified(self, reason: str) -> Done:
+        verdicts = [event for event in self._events if isinstance(event, Verdict)]
+        score = max((verdict.score for verdict in verdicts), default=0.0)
+        release = verdicts[-1].release if verdicts else 0
+        return Done(self._stream, len(verdicts), "unverified", score, release, reason)
