@@ -22,12 +22,10 @@ _WORD_FEATURES = TEXT_FEATURES + SURPRISAL_FEATURES
 
 
 class FusedDetector:
-    def __init__(
-        self, bundle: Bundle, dispatchers: Mapping[Role, Dispatcher], device: torch.device, cache_bytes: int
-    ) -> None:
-        manifest = bundle.manifest
+    def __init__(self, bundle: Bundle, analyzer: Analyzer, dispatchers: Mapping[Role, Dispatcher]) -> None:
+        manifest, device = bundle.manifest, analyzer.device
         self.name = manifest.name
-        self.analyzer = Analyzer(manifest.profile, bundle.tensors("lens")["lens"], device, cache_bytes)
+        self.analyzer = analyzer
         self._fusion = bundle.fusion().to(device)
         self._device = device
         self._admission = Admission(self.analyzer, manifest)

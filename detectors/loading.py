@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import torch
 
 from groundwire.detectors.aligner import Aligner
+from groundwire.detectors.analyzer.analyzer import Analyzer
 from groundwire.detectors.bundle import Bundle
 from groundwire.detectors.entailment import Entailment
 from groundwire.detectors.fused import FusedDetector
@@ -24,11 +25,17 @@ def roles(profile: Profile) -> list[Role]:
 def load_sentence_detector(
     bundle: Bundle, role: Role, device: torch.device | None = None
 ) -> SentenceDetector:
-    profile, device = bundle.manifest.profile, device or default_device()
+    weights = bundle.tensors("aligner") if role == "aligner" else {}
+    return build_sentence_detector(bundle.manifest.profile, role, weights, device or default_device())
+
+
+def build_sentence_detector(
+    profile: Profile, role: Role, weights: dict[str, torch.Tensor], device: torch.device
+) -> SentenceDetector:
     if role == "entailment":
         return Entailment(profile.entailment, device)
     if role == "aligner":
-        return Aligner(profile.aligner, bundle.tensors("aligner"), device)
+        return Aligner(profile.aligner, weights, device)
     if profile.observer is None:
         raise ValueError(f"the `{profile.name}` profile has no observer of its own")
     return Observer(profile.observer, device)
@@ -53,4 +60,6 @@ def load_detector(
     if dispatchers is None:
         own = roles(bundle.manifest.profile)
         dispatchers = {role: LocalDispatcher(load_sentence_detector(bundle, role, device)) for role in own}
-    return FusedDetector(bundle, dispatchers, device, cache_bytes or default_cache_bytes(device))
+    lens = bundle.tensors("lens")["lens"]
+    analyzer = Analyzer(bundle.manifest.profile, lens, device, cache_bytes or default_cache_bytes(device))
+    return FusedDetector(bundle, analyzer, dispatchers)

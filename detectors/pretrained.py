@@ -1,9 +1,12 @@
 """Loads base models by name, from the Hugging Face hub or a folder. Nothing is unpickled."""
 
+from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
 
 from groundwire.detectors.profiles import BaseModel
 
@@ -16,11 +19,23 @@ def precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if device.type == "cuda" else torch.float32
 
 
+def load_config(base: BaseModel) -> Any:
+    return transformers.AutoConfig.from_pretrained(base.name, revision=base.revision)
+
+
+def pinned(base: BaseModel) -> BaseModel:
+    """With the hub commit that its name now means, so that a bundle's heads keep the weights they learnt on."""
+    if Path(base.name).is_dir():
+        return msgspec.structs.replace(base, name=str(Path(base.name).resolve()))
+    snapshot = Path(hf_hub_download(base.name, "config.json", revision=base.revision)).parent
+    return msgspec.structs.replace(base, revision=snapshot.name)
+
+
 def load_model(kind: Any, base: BaseModel, device: torch.device, **options: Any) -> Any:
     """`kind` is a transformers Auto class. Layers past `base.layers` are never read from disk."""
     transformers.logging.set_verbosity_error()  # it would list the layers left out
     transformers.logging.disable_progress_bar()
-    config = transformers.AutoConfig.from_pretrained(base.name, revision=base.revision)
+    config = load_config(base)
     if base.layers is not None:
         if not 0 < base.layers <= config.num_hidden_layers:
             raise ValueError(f"{base.name} has {config.num_hidden_layers} layers, not {base.layers}")

@@ -1,5 +1,7 @@
 """Profiles: which base models the detectors use, and how much of them."""
 
+from pathlib import Path
+
 import msgspec
 
 
@@ -52,3 +54,17 @@ PROFILES = {
         ),
     )
 }
+
+
+def choose_profile(name: str, analyzer: str | None = None, layers: int | None = None) -> Profile:
+    """`name` is a profile's, or a JSON file's."""
+    if name not in PROFILES and not Path(name).is_file():
+        raise ValueError(f"{name} is neither a file nor one of {', '.join(PROFILES)}")
+    try:
+        profile = PROFILES.get(name) or msgspec.json.decode(Path(name).read_text("utf-8-sig"), type=Profile)
+    except msgspec.DecodeError as error:
+        raise ValueError(f"{name}: {error}") from None
+    base = BaseModel(analyzer) if analyzer else profile.analyzer
+    return msgspec.structs.replace(
+        profile, analyzer=msgspec.structs.replace(base, layers=layers or base.layers)
+    )

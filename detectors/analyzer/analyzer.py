@@ -39,7 +39,7 @@ class Analyzer:
         self.prompts = PromptCache(self.model.pool)
         self.signal_width = self.model.look_back_width + _SIZES + SURPRISAL_FEATURES
         self._lens = Lens(model, lens, profile.lens_vocabulary)
-        self._device = device
+        self.device = device
 
     def track(self, question: Tokens) -> Track:
         return Track(
@@ -67,7 +67,7 @@ class Analyzer:
             np.concatenate([_slots_before(run, lead_in) for run, _, lead_in in runs]),
             np.concatenate([_slots_before(run, lead_in) for _, run, lead_in in runs]),
         ]
-        packed = torch.from_numpy(np.stack(columns)).to(self._device)
+        packed = torch.from_numpy(np.stack(columns)).to(self.device)
         rows, word_of_token, token_ids = packed[:3]
         sourced, delta, residual, look_back = (part[rows].float() for part in tokens)
         size = sourced.norm(dim=-1)
@@ -78,7 +78,7 @@ class Analyzer:
         ]
         by_token = torch.cat([sourced, delta, residual, look_back, torch.stack(sizes, -1)], -1)
         means = by_token.new_zeros(len(lengths), by_token.shape[1]).index_add_(0, word_of_token, by_token)
-        means /= torch.from_numpy(lengths).to(self._device)[:, None]
+        means /= torch.from_numpy(lengths).to(self.device)[:, None]
         width = self.model.width
         states = layer_norm(means[:, : 3 * width].unflatten(1, (3, width)), (width,)).flatten(1)
         both = self._lens.surprisal(self.model.pool.states[packed[3:].flatten()], token_ids.repeat(2))

@@ -37,7 +37,9 @@ _SMALL = (
 _SCALES = {"k": 1e3, "thousand": 1e3, "million": 1e6, "mn": 1e6, "billion": 1e9, "bn": 1e9, "trillion": 1e12}
 _NAMED = {"once": 1, "twice": 2, "dozen": 12, "half": 0.5, "hundred": 100, "thousand": 1000, "single": 1} | {
     name: rank
-    for rank, name in enumerate(["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"], 1)
+    for rank, name in enumerate(
+        ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"], 1
+    )
 }
 _MERIDIEM = r"(?i: ?[ap]\.?m\b)"
 _VALUE = regex.compile(
@@ -57,7 +59,91 @@ _VALUE = regex.compile(
 )
 # pint would also read "in", "a" and "are" as units.
 _UNITS = frozenset(
-    ["ms", "sec", "second", "min", "minute", "h", "hr", "hour", "day", "week", "fortnight", "month", "year", "mm", "cm", "m", "km", "meter", "metre", "kilometer", "kilometre", "centimeter", "centimetre", "millimeter", "millimetre", "inch", "inche", "ft", "foot", "feet", "yard", "mi", "mile", "mg", "mcg", "g", "kg", "gram", "kilogram", "milligram", "microgram", "tonne", "lb", "oz", "ounce", "ml", "l", "liter", "litre", "milliliter", "millilitre", "gallon", "cup", "tsp", "tbsp", "teaspoon", "tablespoon", "kB", "MB", "GB", "TB", "megabyte", "gigabyte", "terabyte", "W", "kW", "MW", "watt", "kilowatt", "kWh", "MWh", "V", "volt", "mAh", "Hz", "MHz", "GHz", "mph", "kph", "%", "percent", "°C", "°F"]
+    [
+        "ms",
+        "sec",
+        "second",
+        "min",
+        "minute",
+        "h",
+        "hr",
+        "hour",
+        "day",
+        "week",
+        "fortnight",
+        "month",
+        "year",
+        "mm",
+        "cm",
+        "m",
+        "km",
+        "meter",
+        "metre",
+        "kilometer",
+        "kilometre",
+        "centimeter",
+        "centimetre",
+        "millimeter",
+        "millimetre",
+        "inch",
+        "inche",
+        "ft",
+        "foot",
+        "feet",
+        "yard",
+        "mi",
+        "mile",
+        "mg",
+        "mcg",
+        "g",
+        "kg",
+        "gram",
+        "kilogram",
+        "milligram",
+        "microgram",
+        "tonne",
+        "lb",
+        "oz",
+        "ounce",
+        "ml",
+        "l",
+        "liter",
+        "litre",
+        "milliliter",
+        "millilitre",
+        "gallon",
+        "cup",
+        "tsp",
+        "tbsp",
+        "teaspoon",
+        "tablespoon",
+        "kB",
+        "MB",
+        "GB",
+        "TB",
+        "megabyte",
+        "gigabyte",
+        "terabyte",
+        "W",
+        "kW",
+        "MW",
+        "watt",
+        "kilowatt",
+        "kWh",
+        "MWh",
+        "V",
+        "volt",
+        "mAh",
+        "Hz",
+        "MHz",
+        "GHz",
+        "mph",
+        "kph",
+        "%",
+        "percent",
+        "°C",
+        "°F",
+    ]
 )
 _SPELLINGS = {"inche": "inch", "mcg": "microgram", "%": "percent", "°C": "degC", "°F": "degF"}
 _CLOCK_WORDS = {"noon": "12 pm", "midday": "12 pm", "midnight": "12 am"}

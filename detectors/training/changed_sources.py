@@ -9,7 +9,7 @@ import msgspec
 from groundwire.detectors.sources.index import SourceIndex, search_terms
 from groundwire.detectors.sources.terms import is_content, term
 from groundwire.detectors.sources.values import find_values
-from groundwire.detectors.training.examples import Change, Example, Mark, by_group, draw
+from groundwire.detectors.training.examples import Change, Example, Mark, by_group
 from groundwire.streaming.segmenter import Sentence, Word, split_sentences
 
 TASK = "Changed"
@@ -18,14 +18,65 @@ _NAME = re.compile(r"[A-Z][a-z]{3,}")
 _POINTERS = ("passage", "passages", "step", "source", "[", "(", "and", "&")
 _MOST_MENTIONS = 3
 _SHARED_TERMS = 2
-_NAMES = ["Alvarez", "Ashford", "Bergen", "Brennan", "Calloway", "Carson", "Chandra", "Dalton", "Denver", "Dublin", "Edwards", "Fischer", "Geneva", "Gibson", "Halifax", "Harper", "Ibrahim", "Jensen", "Kendall", "Kenya", "Lambert", "Lisbon", "Madison", "Malik", "Mercer", "Morgan", "Nakamura", "Norway", "Novak", "Okafor", "Oregon", "Osborne", "Patel", "Peru", "Porter", "Quebec", "Ramirez", "Reeves", "Rossi", "Sandberg", "Santiago", "Sydney", "Tanner", "Thornton", "Toledo", "Vance", "Vienna", "Walsh", "Whitaker", "Windsor", "Yates", "Zurich"]
+_NAMES = [
+    "Alvarez",
+    "Ashford",
+    "Bergen",
+    "Brennan",
+    "Calloway",
+    "Carson",
+    "Chandra",
+    "Dalton",
+    "Denver",
+    "Dublin",
+    "Edwards",
+    "Fischer",
+    "Geneva",
+    "Gibson",
+    "Halifax",
+    "Harper",
+    "Ibrahim",
+    "Jensen",
+    "Kendall",
+    "Kenya",
+    "Lambert",
+    "Lisbon",
+    "Madison",
+    "Malik",
+    "Mercer",
+    "Morgan",
+    "Nakamura",
+    "Norway",
+    "Novak",
+    "Okafor",
+    "Oregon",
+    "Osborne",
+    "Patel",
+    "Peru",
+    "Porter",
+    "Quebec",
+    "Ramirez",
+    "Reeves",
+    "Rossi",
+    "Sandberg",
+    "Santiago",
+    "Sydney",
+    "Tanner",
+    "Thornton",
+    "Toledo",
+    "Vance",
+    "Vienna",
+    "Walsh",
+    "Whitaker",
+    "Windsor",
+    "Yates",
+    "Zurich",
+]
 
 
-def changed_examples(examples: Sequence[Example], share: float = 1.0) -> Iterator[Example]:
-    """One example for `share` of the groups. It ends with the first wrong sentence: later ones change nothing."""
+def changed_examples(examples: Sequence[Example]) -> Iterator[Example]:
+    """One example for each group. It ends with the first wrong sentence: later ones change nothing."""
     for group in by_group(examples):
-        if draw("change " + group[0].group) >= share:
-            continue
         rng = random.Random(group[0].group)
         index = SourceIndex.of(group[0].sources)
         options = [

@@ -1,6 +1,6 @@
 """A labelled answer, and the ways that a set of them is split and thinned."""
 
-import zlib
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -63,7 +63,7 @@ def read_claims(example: Example, profile: Profile) -> tuple[SourceIndex, list[C
 
 def draw(name: str) -> float:
     """A number in [0, 1) that depends on the name alone, so adding data moves nothing else."""
-    return zlib.crc32(name.encode()) / 2**32
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=4).digest()) / 2**32
 
 
 def is_validation(example: Example) -> bool:

@@ -9,11 +9,19 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
-STATE_SCALE = 16  # layer-normed states keep enough as int8 at this scale
+_STATE_SCALE = 16  # layer-normed states keep enough as int8 at this scale
 
 
 def to_int8(states: Tensor) -> Tensor:
-    return (states * STATE_SCALE).round().clamp(-127, 127).to(torch.int8)
+    return (states * _STATE_SCALE).round().clamp(-127, 127).to(torch.int8)
+
+
+def from_int8(states: Tensor) -> Tensor:
+    return states.float() / _STATE_SCALE
+
+
+def fingerprint(tensors: dict[str, Tensor]) -> bytes:
+    return content_key(save(dict(sorted(tensors.items()))))
 
 
 def content_key(*parts: object) -> bytes:

@@ -1,0 +1,54 @@
+"""What a bundle learns from and is judged on: users' files, and the sets that are made from or ship with the code."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from groundwire.detectors.training.changed_sources import changed_examples
+from groundwire.detectors.training.distractors import buried_examples
+from groundwire.detectors.training.everyday_cases import Split, everyday_examples
+from groundwire.detectors.training.examples import Example, is_validation, set_aside_for_aligner, thin
+from groundwire.detectors.training.record_to_text import generate
+
+_BURIED_SHARE = 0.15
+_RECORDS, _ALIGNER_RECORDS = 400, 200
+
+
+class Corpus(NamedTuple):
+    train: list[Example]
+    validation: list[Example]
+    aligner: list[Example]
+
+
+def training_corpus(labelled: Sequence[Example], most_groups: Mapping[str, int], built_in: bool) -> Corpus:
+    examples, for_aligner = set_aside_for_aligner(labelled)
+    examples = thin(examples, most_groups)
+    examples += list(changed_examples(_prose(examples)))
+    if built_in:
+        examples += _records(_RECORDS, seed=0)
+        for_aligner += _records(_ALIGNER_RECORDS, seed=1)
+    train = [example for example in examples if not is_validation(example)]
+    validation = [example for example in examples if is_validation(example)]
+    if built_in:
+        train += _everyday("train")
+        validation += _everyday("validation")
+    return Corpus(train, validation, for_aligner)
+
+
+def evaluation_corpus(labelled: Sequence[Example], built_in: bool) -> list[Example]:
+    return [*labelled, *changed_examples(_prose(labelled)), *(_everyday("held-out") if built_in else ())]
+
+
+def _prose(examples: Sequence[Example]) -> list[Example]:
+    """A value changed in one field of a record often still follows from another."""
+    return [example for example in examples if example.task != "Data2txt"]
+
+
+def _everyday(split: Split) -> list[Example]:
+    examples = list(everyday_examples(split))
+    return [*examples, *buried_examples(examples, _BURIED_SHARE)]
+
+
+def _records(count: int, seed: int) -> list[Example]:
+    return msgspec.convert(list(generate.examples(count, seed)), list[Example])

@@ -1,0 +1,105 @@
+"""Cached features as the tensors that the fusion trains on."""
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from groundwire.detectors.features.sentence import SentenceFeatures
+from groundwire.detectors.features.text import TextFeatures
+from groundwire.detectors.judge import judged_words
+from groundwire.detectors.premise import queries
+from groundwire.detectors.pretrained import load_config
+from groundwire.detectors.training.examples import Example, read_claims, word_labels
+from groundwire.detectors.training.feature_cache import FeatureCache
+from groundwire.detectors.training.progress import track
+from groundwire.detectors.training.store import from_int8, to_int8
+
+
+class Rows(NamedTuple):
+    """One row for each word."""
+
+    states: Tensor
+    signals: Tensor
+    entailment: Tensor
+    features: Tensor  # text, surprisal, NLI, aligner, matching
+    wrong: Tensor
+    contradicted: Tensor
+    counted: Tensor  # judged, and not marked `unsure`
+    span_words: Tensor  # the length of the labelled span that the word is in
+
+
+class Answer(NamedTuple):
+    example: Example
+    rows: Rows
+    sentences: list[int]  # their lengths
+    places: np.ndarray  # [W, 2]: each word's range in the answer
+    judged: list[bool]
+
+
+def assemble(cache: FeatureCache, examples: Sequence[Example]) -> list[Answer]:
+    entailment_width = load_config(cache.profile.entailment).hidden_size
+    return [_answer(cache, example, entailment_width) for example in track(examples, "Reading features")]
+
+
+def _answer(cache: FeatureCache, example: Example, entailment_width: int) -> Answer:
+    index, claims = read_claims(example, cache.profile)
+    words = [word for claim in claims for word in claim.sentence.words]
+    text, sentences = TextFeatures(index, claims[0].asked), SentenceFeatures(index, entailment_width)
+    analyzed = cache.word_states(example)
+    read, observed = [], []
+    for claim in claims:
+        asked = queries(index, claim, "observer" in cache.sentences)
+        replies = {role: cache.sentences[role].score([query])[0] for role, query in asked.items()}
+        read.append(sentences.read(claim, replies))
+        observed += [replies["observer"]["surprisal"]] if "observer" in replies else []
+    features = [
+        np.array([text.read(word) for word in words], np.float32),
+        np.concatenate(observed) if observed else analyzed.surprisal.numpy(),
+        np.concatenate([rows.features for rows in read]),
+    ]
+    judged = [flag for claim in claims for flag in judged_words(claim)]
+    span_words = torch.zeros(len(words))
+    for mark in example.spans:
+        inside = torch.tensor(word_labels(words, [mark]))
+        span_words = torch.maximum(span_words, inside * inside.sum())
+    wrong = span_words > 0
+    rows = Rows(
+        states=to_int8(analyzed.states),
+        signals=analyzed.signals.half(),
+        entailment=to_int8(torch.from_numpy(np.concatenate([rows.states for rows in read]))),
+        features=torch.from_numpy(np.concatenate(features, 1)).half(),
+        wrong=wrong,
+        contradicted=torch.tensor(word_labels(words, [mark for mark in example.spans if mark.contradicts])),
+        counted=torch.tensor(judged) & (wrong | ~torch.tensor(word_labels(words, example.unsure))),
+        span_words=span_words,
+    )
+    places = np.array([(word.start, word.end) for word in words])
+    return Answer(example, rows, [len(claim.places) for claim in claims], places, judged)
+
+
+def collate(answers: Sequence[Answer], device: torch.device) -> Rows:
+    rows = Rows(*(torch.cat(column).to(device) for column in zip(*(a.rows for a in answers), strict=True)))
+    return rows._replace(
+        states=from_int8(rows.states),
+        signals=rows.signals.float(),
+        entailment=from_int8(rows.entailment),
+        features=rows.features.float(),
+    )
+
+
+def batches(answers: Sequence[Answer], words: int, rng: random.Random) -> Iterator[list[Answer]]:
+    """Shuffled, about `words` in each."""
+    batch: list[Answer] = []
+    room = words
+    for answer in rng.sample(answers, len(answers)):
+        batch.append(answer)
+        room -= len(answer.judged)
+        if room <= 0:
+            yield batch
+            batch, room = [], words
+    if batch:
+        yield batch

@@ -1,0 +1,107 @@
+"""The training loop that the fusion and its ablations share."""
+
+import copy
+import logging
+import random
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from groundwire.detectors.fusion import Standardize
+from groundwire.detectors.training.dataset import Answer, Rows, batches, collate
+from groundwire.detectors.training.metrics import best_f1
+from groundwire.detectors.training.progress import track
+
+_log = logging.getLogger(__name__)
+_BATCH_WORDS = 3000
+_LEARNING_RATE = 2.5e-3
+_WRONG_WEIGHT = 2.5
+_TYPICAL_SPAN = 10
+
+
+class Labeller(nn.Module):
+    """Gives each word logits [W, k], the first of which says that it is hallucinated."""
+
+    def standardized(self, rows: Rows) -> list[tuple[Standardize, Tensor, float]]:
+        """Each input to standardize: its layer, its values and the least deviation to divide by."""
+        return []
+
+    def loss(self, logits: Tensor, rows: Rows) -> Tensor:
+        return word_loss(logits[:, 0], rows)
+
+
+Fitted = TypeVar("Fitted", bound=Labeller)
+
+
+def word_loss(logits: Tensor, rows: Rows) -> Tensor:
+    """Weighs wrong words up, and those of short spans most: one wrong digit matters as much as a sentence."""
+    brevity = (_TYPICAL_SPAN / rows.span_words.clamp(1, 3 * _TYPICAL_SPAN)) ** 0.4
+    weights = torch.where(rows.wrong, _WRONG_WEIGHT * brevity, 1) * rows.counted
+    return binary_cross_entropy_with_logits(logits, rows.wrong.float(), weights)
+
+
+def fit(
+    model: Fitted, train: Sequence[Answer], validation: Sequence[Answer], epochs: int, device: torch.device
+) -> Fitted:
+    """Returns the moving average of the weights, from the epoch with the best validation F1."""
+    rng = random.Random(0)
+    for layer, values, least in model.standardized(collate(next(batches(train, 30_000, rng)), device)):
+        layer.fit(values, least)
+    model.to(device)
+    schedule = [list(batches(train, _BATCH_WORDS, rng)) for _ in range(epochs)]
+    steps = sum(map(len, schedule))
+    optimizer = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, weight_decay=0.1, fused=True)
+    rates = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min((step + 1) / 20, 1.1 - step / steps)
+    )
+    average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(max(1 - 6 / steps, 0)))
+    best, best_score = model, -1.0
+    for epoch, epoch_batches in enumerate(schedule, 1):
+        model.train()
+        for batch in track(epoch_batches, f"Epoch {epoch} of {epochs}"):
+            rows = collate(batch, device)
+            optimizer.zero_grad()
+            model.loss(model(rows, [answer.sentences for answer in batch]), rows).backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            rates.step()
+            average.update_parameters(model)
+        score = _mean_f1(validation, predict(average.module, validation, device))
+        _log.info("epoch %d: validation F1 %.3f", epoch, score)
+        if score > best_score:
+            best, best_score = copy.deepcopy(average.module), score  # type: ignore[assignment]
+    return best
+
+
+@torch.inference_mode()
+def predict(model: nn.Module, answers: Sequence[Answer], device: torch.device) -> list[np.ndarray]:
+    model.eval()
+    logits = []
+    for first in range(0, len(answers), 64):
+        batch = answers[first : first + 64]
+        output = model(collate(batch, device), [answer.sentences for answer in batch]).cpu()
+        logits += [part.numpy() for part in output.split([len(answer.judged) for answer in batch])]
+    return logits
+
+
+def _mean_f1(answers: Sequence[Answer], logits: Sequence[np.ndarray]) -> float:
+    return float(np.mean([best_f1(*pair) for pair in words_by_task(answers, [x[:, 0] for x in logits])]))
+
+
+def words_by_task(
+    answers: Sequence[Answer], scores: Sequence[np.ndarray]
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each task, the labels and scores of its counted words."""
+    tasks: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
+    for answer, own in zip(answers, scores, strict=True):
+        counted = answer.rows.counted.numpy()
+        tasks.setdefault(answer.example.task, []).append((answer.rows.wrong.numpy()[counted], own[counted]))
+    return [
+        (np.concatenate([w for w, _ in pairs]), np.concatenate([s for _, s in pairs]))
+        for pairs in tasks.values()
+    ]

@@ -1,0 +1,106 @@
+"""From labelled answers to a bundle."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from msgspec.structs import replace
+from torch import Tensor
+
+from groundwire.detectors.bundle import Bundle, Manifest, Part
+from groundwire.detectors.fusion import Widths
+from groundwire.detectors.loading import roles
+from groundwire.detectors.pretrained import pinned
+from groundwire.detectors.profiles import Profile
+from groundwire.detectors.training.corpus import Corpus
+from groundwire.detectors.training.dataset import Answer, assemble
+from groundwire.detectors.training.feature_cache import FeatureCache
+from groundwire.detectors.training.fit_aligner import fit_aligner
+from groundwire.detectors.training.fitting import fit, predict
+from groundwire.detectors.training.fusion_labeller import EARLY, WRONG, FusionLabeller
+from groundwire.detectors.training.lens import fit_lens
+from groundwire.detectors.training.metrics import by_task, span_figures, token_figures
+from groundwire.detectors.training.store import Store, content_key
+from groundwire.detectors.training.tuning import choose_alerts, choose_decision, decide
+
+_ALIGNER_SENTENCES = {"cpu": 8400, "cuda": 120_000}
+
+
+class TooLittleData(ValueError):
+    pass
+
+
+def check_corpus(corpus: Corpus) -> None:
+    for name, examples in (("training", corpus.train), ("validation", corpus.validation)):
+        if not any(example.spans for example in examples) or all(example.spans for example in examples):
+            raise TooLittleData(
+                f"the {name} split ({len(examples)} answers) needs both faithful answers and answers with spans; "
+                "give more groups of answers, or keep the built-in data"
+            )
+
+
+def train_upstream(profile: Profile, corpus: Corpus, folder: Path, device: torch.device) -> FeatureCache:
+    """Fits the lens and the aligner, which the cached features depend on. Both are cached too."""
+    profile = replace(
+        profile, **{role: pinned(getattr(profile, role)) for role in ("analyzer", *roles(profile))}
+    )
+    store = Store(folder, "upstream")
+
+    def once(key: bytes, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+        if key not in store:
+            store[key] = compute()
+        return store[key]
+
+    examples = corpus.aligner or corpus.train
+    sentences = min(_ALIGNER_SENTENCES[device.type], 40 * len(corpus.aligner))
+    lens = once(content_key(profile.analyzer), lambda: {"lens": fit_lens(profile.analyzer, examples, device)})
+    aligner_key = content_key(profile.aligner, profile.premise_chars, corpus.aligner)
+    aligner = once(aligner_key, lambda: fit_aligner(profile, corpus.aligner, sentences, device))
+    return FeatureCache(folder, profile, lens["lens"], aligner, device)
+
+
+def reuse_upstream(bundle: Bundle, folder: Path, device: torch.device) -> FeatureCache:
+    lens = bundle.tensors("lens")["lens"]
+    return FeatureCache(folder, bundle.manifest.profile, lens, bundle.tensors("aligner"), device)
+
+
+def read_corpus(cache: FeatureCache, corpus: Corpus) -> tuple[list[Answer], list[Answer]]:
+    cache.fill(corpus.train + corpus.validation)
+    return assemble(cache, corpus.train), assemble(cache, corpus.validation)
+
+
+def train_fusion(
+    cache: FeatureCache,
+    train: Sequence[Answer],
+    validation: Sequence[Answer],
+    out: Path,
+    *,
+    name: str,
+    epochs: int,
+    most_false_alarms: float,
+) -> Bundle:
+    rows = train[0].rows
+    widths = Widths(rows.states.shape[1], rows.signals.shape[1], rows.entailment.shape[1])
+    torch.manual_seed(0)
+    model = fit(FusionLabeller(widths), train, validation, epochs, cache.device)
+    logits = predict(model, validation, cache.device)
+    wrong = [own[:, WRONG] for own in logits]
+    decision = choose_decision(validation, wrong, most_false_alarms)
+    decision = choose_alerts(validation, [own[:, EARLY] for own in logits], decision)
+    tasks = by_task(decide(validation, wrong, decision))
+    figures = {
+        task: {
+            name: value and round(value, 4)
+            for name, value in (span_figures(own) | token_figures(own)).items()
+        }
+        for task, own in tasks.items()
+    }
+    manifest = Manifest(
+        name=name, profile=cache.profile, widths=widths, decision=decision, validation=figures
+    )
+    parts: dict[Part, dict[str, Tensor]] = {
+        "fusion": model.fusion.state_dict(),
+        "aligner": cache.aligner,
+        "lens": {"lens": cache.lens},
+    }
+    return Bundle.write(out, manifest, parts)

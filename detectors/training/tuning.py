@@ -1,0 +1,86 @@
+"""Chooses the smoothing, the calibration and the thresholds, on validation data."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from msgspec.structs import replace
+from sklearn.linear_model import LogisticRegression
+
+from groundwire.detectors.decision import Calibration, Decision, find_spans
+from groundwire.detectors.smoothing import Chain
+from groundwire.detectors.training.dataset import Answer
+from groundwire.detectors.training.fitting import words_by_task
+from groundwire.detectors.training.metrics import Prediction, best_f1, by_task, span_figures
+
+STAYS = (0.5, 0.55, 0.6, 0.7, 0.8, 0.9, 0.97, 0.993)
+_SPREADS = (1.0, 0.8, 0.6, 0.45, 0.3)
+_THRESHOLDS = tuple(step / 20 for step in range(2, 19))
+
+
+def _sentences(answer: Answer) -> Iterator[slice]:
+    return (slice(*ends) for ends in pairwise(accumulate(answer.sentences, initial=0)))
+
+
+def _smooth(answer: Answer, logits: np.ndarray, stay: float) -> np.ndarray:
+    chain = Chain(stay)
+    return np.concatenate([chain.smooth(logits[words].tolist()) for words in _sentences(answer)])
+
+
+def _pooled(answers: Sequence[Answer], scores: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    wrong, pooled = map(np.concatenate, zip(*words_by_task(answers, scores), strict=True))
+    return wrong, pooled
+
+
+def _calibrate(answers: Sequence[Answer], logits: Sequence[np.ndarray]) -> Calibration:
+    wrong, pooled = _pooled(answers, logits)
+    fitted = LogisticRegression().fit(pooled[:, None], wrong)
+    return Calibration(float(fitted.coef_[0, 0]), float(fitted.intercept_[0]))
+
+
+def _decide(answer: Answer, scores: np.ndarray, decision: Decision) -> Prediction:
+    ranges = []
+    for words in _sentences(answer) if scores.max() >= decision.threshold else ():
+        own = answer.places[words]
+        for span in find_spans(
+            scores[words].tolist(), answer.judged[words], decision.threshold, decision.spread
+        ):
+            ranges.append((int(own[span[0], 0]), int(own[span[-1], 1])))
+    return Prediction(answer.example, answer.places[answer.judged], scores[answer.judged], ranges)
+
+
+def decide(answers: Sequence[Answer], logits: Sequence[np.ndarray], decision: Decision) -> list[Prediction]:
+    return [
+        _decide(answer, decision.calibration(_smooth(answer, own, decision.stay)), decision)
+        for answer, own in zip(answers, logits, strict=True)
+    ]
+
+
+def choose_decision(
+    answers: Sequence[Answer],
+    logits: Sequence[np.ndarray],
+    most_false_alarms: float,
+    stays: Sequence[float] = STAYS,
+) -> Decision:
+    """The best mean span F1 over the tasks, among thresholds that keep false alarms under the limit."""
+    smoothed = {
+        stay: [_smooth(a, own, stay) for a, own in zip(answers, logits, strict=True)] for stay in stays
+    }
+    stay = max(stays, key=lambda stay: sum(best_f1(*task) for task in words_by_task(answers, smoothed[stay])))
+    base = Decision(stay, _calibrate(answers, smoothed[stay]))
+    scores = [base.calibration(own) for own in smoothed[stay]]
+
+    def merit(decision: Decision) -> float:
+        predictions = [_decide(answer, own, decision) for answer, own in zip(answers, scores, strict=True)]
+        mean_f1 = np.mean([span_figures(task)["span_f1"] or 0 for task in by_task(predictions).values()])
+        alarms = np.mean([bool(p.ranges) for p in predictions if not p.example.spans] or [False])
+        return float(mean_f1 - 10 * max(alarms - most_false_alarms, 0))
+
+    # The spread moves a span's edges and the threshold decides whether there is one, so each is found alone.
+    base = max((replace(base, threshold=threshold, spread=0.6) for threshold in _THRESHOLDS), key=merit)
+    return max((replace(base, spread=spread) for spread in _SPREADS), key=merit)
+
+
+def choose_alerts(answers: Sequence[Answer], logits: Sequence[np.ndarray], decision: Decision) -> Decision:
+    """Calibrated like the verdicts' scores; an alert needs a word to be more likely wrong than not."""
+    return replace(decision, alert_calibration=_calibrate(answers, logits), alert_threshold=0.5)

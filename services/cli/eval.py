@@ -1,0 +1,61 @@
+"""`groundwire eval`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from groundwire.services.cli.labelled import FILE, data_options, print_figures, read_examples
+
+
+@click.command("eval")
+@data_options
+@click.option(
+    "--bundle", default="small", envvar="GROUNDWIRE_BUNDLE", help="A shipped bundle's name, or a folder."
+)
+@click.option("--threshold", type=click.FloatRange(0, 1, min_open=True), help="Instead of the bundle's own.")
+@click.option("--live", is_flag=True, help="Run the models now, and leave the cache alone.")
+@click.option(
+    "--plot", type=click.Path(dir_okay=False, path_type=Path), default="eval.png", help="Where to draw."
+)
+@click.option(
+    "--ablate",
+    multiple=True,
+    type=FILE,
+    help="Training data: also train each method alone on it, and compare.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def command(
+    data: tuple[Path, ...],
+    more_data: tuple[Path, ...],
+    groups: dict[str, int],
+    built_in: bool,
+    cache: Path,
+    bundle: str,
+    threshold: float | None,
+    live: bool,
+    plot: Path,
+    ablate: tuple[Path, ...],
+    as_json: bool,
+) -> None:
+    """Report a bundle's accuracy on labelled answers, streamed through the engine."""
+    from groundwire.detectors.bundle import Bundle
+    from groundwire.detectors.training.corpus import evaluation_corpus, training_corpus
+    from groundwire.services.evaluation import Evaluation
+
+    try:
+        labelled = read_examples(data + more_data, "test")
+        evaluation = Evaluation(Bundle.open(bundle), labelled, cache)
+        tables = {"tasks": evaluation.report(evaluation_corpus(labelled, built_in), threshold, live, plot)}
+        if ablate:
+            tables["ablation"] = evaluation.ablation(
+                training_corpus(read_examples(ablate, "train"), groups, built_in)
+            )
+    except (ValueError, OSError) as error:
+        raise click.UsageError(str(error)) from None
+    if as_json:
+        click.echo(json.dumps(tables, indent=2))
+        return
+    for title, columns in tables.items():
+        print_figures(columns, title.capitalize())
+    click.echo(f"Drew {plot}")

@@ -1,0 +1,84 @@
+"""`groundwire train`."""
+
+import logging
+from pathlib import Path
+
+import click
+
+from groundwire.detectors.profiles import PROFILES
+from groundwire.services.cli.labelled import data_options, print_figures, read_examples
+
+
+@click.command("train")
+@data_options
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), default="bundle", help="The folder to write."
+)
+@click.option(
+    "--profile", default="small", help=f"{', '.join(PROFILES)}, or a JSON file with a profile's fields."
+)
+@click.option("--analyzer", metavar="NAME", help="Another Llama-family model, by hub name or folder.")
+@click.option("--layers", type=click.IntRange(1), help="How many of the analyzer's layers to run.")
+@click.option(
+    "--reuse", metavar="BUNDLE", help="Keep this bundle's profile, aligner and lens; train only the fusion."
+)
+@click.option("--name", help="The `model` in its verdicts.  [default: the profile's name and -own]")
+@click.option("--epochs", type=click.IntRange(1), default=6)
+@click.option(
+    "--false-alarms",
+    type=click.FloatRange(0, 1),
+    default=0.1,
+    help="The default threshold flags at most this share of faithful validation answers.",
+)
+def command(
+    data: tuple[Path, ...],
+    more_data: tuple[Path, ...],
+    groups: dict[str, int],
+    built_in: bool,
+    cache: Path,
+    out: Path,
+    profile: str,
+    analyzer: str | None,
+    layers: int | None,
+    reuse: str | None,
+    name: str | None,
+    epochs: int,
+    false_alarms: float,
+) -> None:
+    """Train a bundle on labelled answers. A stopped run goes on from its cache."""
+    from groundwire.detectors.bundle import Bundle
+    from groundwire.detectors.pretrained import default_device
+    from groundwire.detectors.profiles import choose_profile
+    from groundwire.detectors.training import train
+    from groundwire.detectors.training.corpus import training_corpus
+
+    if reuse and (analyzer or layers):
+        raise click.UsageError(
+            "--reuse keeps that bundle's analyzer, so --analyzer and --layers cannot go with it"
+        )
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("groundwire").setLevel(logging.INFO)
+    try:
+        corpus = training_corpus(read_examples(data + more_data, "train"), groups, built_in)
+        train.check_corpus(corpus)
+        out.mkdir(parents=True, exist_ok=True)  # better to fail now than after hours
+        if reuse:
+            features = train.reuse_upstream(Bundle.open(reuse), cache, default_device())
+        else:
+            features = train.train_upstream(
+                choose_profile(profile, analyzer, layers), corpus, cache, default_device()
+            )
+        bundle = train.train_fusion(
+            features,
+            *train.read_corpus(features, corpus),
+            out,
+            name=name or f"{features.profile.name}-own",
+            epochs=epochs,
+            most_false_alarms=false_alarms,
+        )
+    except (ValueError, OSError) as error:
+        raise click.UsageError(str(error)) from None
+    print_figures(
+        bundle.manifest.validation, f"Validation, at threshold {bundle.manifest.decision.threshold}"
+    )
+    click.echo(f"Wrote {out}. Use it with --bundle {out.resolve()}")

@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from groundwire.detectors.claims import ClaimReader
+from groundwire.detectors.premise import queries
+from groundwire.detectors.sources.index import SourceIndex
+from groundwire.detectors.sources.passages import split_passages
+from groundwire.detectors.sources.values import find_values, implied_keys
+from groundwire.streaming.segmenter import split_sentences
+
+
+def supports(source, claim):
+    known = {key for value in find_values(source) for key in implied_keys(value)}
+    values = find_values(claim)
+    assert values
+    return all(known.intersection(value.keys) for value in values)
+
+
+@pytest.mark.parametrize(
+    ("source", "same", "different"),
+    [
+        ("21 days", "twenty-one days", "twenty-two days"),
+        ("14 days", "two weeks", "three weeks"),
+        ("2 times", "twice", "once"),
+        ("$2,500,000", "$2.5M", "$2.5 billion"),
+        ("18.0", "$18", "$1.80"),
+        ("1.5 km", "1,500 metres", "150 metres"),
+        ("2026-03-09T17:30:00Z", "9 March 2026 at 5:30 pm", "March 3"),
+        ("12:00", "noon", "midnight"),
+        ("Mon-Fri", "Wednesdays", "Saturday"),
+    ],
+)
+def test_values_agree_across_spellings(source, same, different):
+    assert supports(source, same)
+    assert not supports(source, different)
+
+
+@given(
+    st.lists(st.sampled_from([*"0199:/-., $٣²ſİK", "pm", "May", "Sept", "six", "hundred", "k", "th", "Sun"]))
+)
+def test_no_near_value_breaks_the_reader(parts):
+    text = "".join(parts)
+    assert all(0 <= value.start < value.end <= len(text) and value.keys for value in find_values(text))
+
+
+def test_json_becomes_lines_that_point_back_at_their_fields():
+    source = (
+        '{"orderId": "A1", "gift_wrap": false, "ship": {"eta": null}, "items": [{"name": "Lamp", "qty": 2}]}'
+    )
+    passages = list(split_passages(0, source))
+    lines = ["order Id: A1", "gift wrap: no", "ship: eta: unknown", "items: name: Lamp, qty: 2"]
+    assert [passage.labelled for passage in passages] == lines
+    assert [source[part.start : part.end] for part in passages[-1].parts] == ['"name": "Lamp"', '"qty": 2']
+
+
+def test_a_long_json_string_is_split_and_its_escapes_do_not_shift_offsets():
+    source = json.dumps(
+        {"text": 'Café 😀 is "nice".\n' + "It opens early every day. " * 5 + "It shuts at nine."}
+    )
+    part = list(split_passages(0, source))[-1].parts[0]
+    assert source[part.start : part.end] == "It shuts at nine."
+
+
+@pytest.mark.parametrize("table", ["| Plan | Price |\r\n|---|---|\r\n| Basic | $5 |", "Plan,Price\nBasic,$5"])
+def test_table_cells_are_named_by_their_columns(table):
+    assert list(split_passages(0, table))[-1].text == "Plan: Basic, Price: $5"
+
+
+def claims(answer, *sources):
+    index = SourceIndex.of(sources)
+    reader = ClaimReader(index, "", 200)
+    return index, [reader.read(sentence) for sentence in split_sentences(answer)]
+
+
+def test_claims_drop_markup_list_numbers_and_citation_marks():
+    _, found = claims("2. Hold for **15 seconds** [1].\n- It costs £5 (Passage 2) for (30) days 🎉", "x")
+    assert [claim.text.rstrip(".") for claim in found] == ["Hold for 15 seconds", "It costs £5 for (30) days"]
+
+
+def test_retrieval_finds_the_one_passage_among_thousands():
+    filler = " ".join(f"Depot {number} ships parcels on weekdays." for number in range(3000))
+    index, (claim,) = claims(
+        "The Harbour Bridge opened in 1958.", filler, "The Harbour Bridge opened in 1932.", filler
+    )
+    assert index.passages[claim.retrieved[0]].source == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_asked"),
+    [
+        ("It is not true that the fee is $5.", False),
+        ("Based on the provided passages, here are the steps:", False),
+        ("the fee is $5.", True),
+        ("It is not true that the fee is €5.", True),
+        ("The fee rose in 1958 because:", True),
+    ],
+)
+def test_only_whole_copies_and_lead_ins_skip_the_encoders(answer, is_asked):
+    index, (claim,) = claims(answer, "It is not true that the fee is $5.")
+    assert bool(queries(index, claim)) == is_asked
