@@ -28,18 +28,20 @@ class Guard(Client):
     ) -> None:
         if timeout is not None and not 0 < timeout <= 86_400:
             raise ValueError("`timeout` is in seconds: above 0, and a day at most")
+        if kafka == "":
+            raise ValueError("`kafka` is HOST:PORT, or None to run the models in this process")
         loaded = load_settings({"kafka": kafka, "bundle": bundle and str(bundle), **settings})
-        if loaded.connection:
+        if kafka and loaded.connection:
             from groundwire.streaming.client.kafka import KafkaTransport
 
             transport: Transport = KafkaTransport(loaded.connection)
             timeout = timeout or _KAFKA_TIMEOUT_SECONDS
         else:
-            transport = load_embedded(loaded)
+            transport = _load_embedded(loaded)
         super().__init__(transport, timeout=timeout, fail_open=fail_open)
 
 
-def load_embedded(settings: Settings) -> Transport:
+def _load_embedded(settings: Settings) -> Transport:
     # Here, so that a Kafka client never loads torch.
     from groundwire.detectors.bundle import Bundle
     from groundwire.detectors.loading import load_detector

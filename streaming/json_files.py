@@ -64,22 +64,25 @@ class _Scanner:
         self._line, self._column = 1, 0  # of `_at`
 
     def entries(self) -> Iterator[Entry | BadEntry]:
-        in_array = self._next_character() == "["
-        self._advance(self._at + in_array)
-        damaged = False
+        in_array = in_lines = damaged = False
         while character := self._next_character():
-            if in_array and character == "]":
-                in_array = False
+            # Among JSON Lines, an array is one bad line.
+            if character == ("]" if in_array else "[") and not in_lines:
+                in_array = not in_array
                 self._advance(self._at + 1)
                 continue
             line, column = self._line, self._column
+            in_lines |= character == "{" and not in_array
             try:
                 value, end = self._decode()
             except (ValueError, RecursionError) as error:
                 if isinstance(error, UnreadableFile | UnicodeError):
                     raise
-                yield BadEntry(line, self._describe(error, in_array))
-                self._skip_to_object(column)
+                problem = self._describe(error)
+                last = self._skip_entry(column)
+                if in_array or last > line:
+                    problem += f"; skipped to the end of line {last}"
+                yield BadEntry(line, problem)
                 damaged = True
                 continue
             if _UNDECODED.search(self._text, self._at, end):
@@ -108,25 +111,28 @@ class _Scanner:
                 if not self._extend(self._file.read(held)):
                     raise
 
-    def _describe(self, error: Exception, in_array: bool) -> str:
+    def _describe(self, error: Exception) -> str:
         if not isinstance(error, json.JSONDecodeError):
             return "not JSON that can be read: nested too deeply, or a number is too long"
+        if error.pos == self._at:
+            return "not JSON: a record starts with `{`"
         line = self._line + self._text.count("\n", self._at, error.pos)
         column = error.colno if line > self._line else self._column + error.pos - self._at + 1
         fault = "the line ends inside a string" if self._text.startswith("\n", error.pos) else error.msg
-        lost = "; the rest of that line is skipped" if in_array else ""
-        return f"not JSON: {fault.removesuffix(' at')} (line {line}, column {column}){lost}"
+        return f"not JSON: {fault.removesuffix(' at')} (line {line}, column {column})"
 
-    def _skip_to_object(self, column: int) -> None:
-        """To the next line that opens an object, indented no deeper than the broken one."""
+    def _skip_entry(self, column: int) -> int:
+        """Passes the lines that are indented under a broken entry, or that close it. Returns the last."""
         while True:
+            last = self._line
             while (end := self._text.find("\n", self._at)) < 0:
                 self._advance(len(self._text))
                 if not self._extend(self._file.readline(_READ_CHARS)):
-                    return
+                    return last
             self._advance(end + 1)
-            if self._next_character() == "{" and self._column <= column:
-                return
+            following = self._next_character()
+            if not following or (following not in "}]" and self._column <= column):
+                return last
 
     def _next_character(self) -> str:
         while True:

@@ -89,7 +89,7 @@ class Client:
     ) -> PendingResult:
         """Sends a record, `chunk` characters to a delta. Then call `result`, `aresult` or `abandon`."""
         record = record if isinstance(record, Record) else parse_record(record)
-        stream = _start(record, None, options).stream
+        stream = _start(record, "", options).stream
         pending = PendingResult(self._transport, stream, record.id, self._timeout, self._fail_open)
         return pending.send(record_events(record, stream, chunk=chunk, **options))
 
@@ -100,7 +100,7 @@ class Client:
         question: str | None = None,
         *,
         mode: Mode = "hold_back",
-        stream_id: str | None = None,
+        id_prefix: str = "",
         **options: Unpack[StreamOptions],
     ) -> Generator[Item, None, None]:
         """Guards strings, or a stream of the OpenAI or Anthropic SDK. `deltas` is closed at the end.
@@ -109,7 +109,7 @@ class Client:
         """
         if isinstance(deltas, AsyncIterable) and not isinstance(deltas, Iterable):
             raise TypeError("`stream` takes an iterable: use `astream` for an async one")
-        return relay(_chunks(deltas), self._session(sources, question, mode, stream_id, options))
+        return relay(_chunks(deltas), self._session(sources, question, mode, id_prefix, options))
 
     def astream(
         self,
@@ -118,28 +118,29 @@ class Client:
         question: str | None = None,
         *,
         mode: Mode = "hold_back",
-        stream_id: str | None = None,
+        id_prefix: str = "",
         **options: Unpack[StreamOptions],
     ) -> AsyncGenerator[Item, None]:
         """`stream`, for `async for`."""
         chunks = deltas if isinstance(deltas, AsyncIterable) else _chunks(deltas)
-        return arelay(chunks, self._session(sources, question, mode, stream_id, options))
+        return arelay(chunks, self._session(sources, question, mode, id_prefix, options))
 
     def _session(
-        self, sources: Sources, question: str | None, mode: Mode, stream: str | None, options: StreamOptions
+        self, sources: Sources, question: str | None, mode: Mode, id_prefix: str, options: StreamOptions
     ) -> OpenSession:
         if mode not in get_args(Mode):
             raise ValueError("`mode` is 'hold_back' or 'pass_through'")
         record = parse_record({"answer": "", "sources": sources, "question": question})
-        gate = Gate(_start(record, stream, options), mode, fail_open=self._fail_open)
+        gate = Gate(_start(record, id_prefix, options), mode, fail_open=self._fail_open)
         return lambda wake: Session(self._transport, gate, self._timeout, wake)
 
 
-def _start(record: Record, stream: str | None, options: Mapping[str, Any]) -> Start:
+def _start(record: Record, id_prefix: str, options: Mapping[str, Any]) -> Start:
     # A misspelt `policy` must not pass for the default.
     if unknown := options.keys() - StreamOptions.__annotations__.keys():
         raise TypeError(f"unknown option: {', '.join(sorted(unknown))}")
-    stream = uuid4().hex if stream is None else stream
+    # Never the caller's id alone: one that is used again could get an earlier answer's verdicts.
+    stream = id_prefix + uuid4().hex
     fields = {"stream": stream, "seq": 0, "sources": record.sources, "question": record.question}
     return msgspec.convert({**fields, **options}, Start)
 

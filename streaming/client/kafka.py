@@ -15,6 +15,7 @@ from groundwire.streaming.transport import Listener
 
 MAX_EVENT_BYTES = 1_000_000  # with its key and framing, within a broker's default limit of 1 MiB
 _CONNECT_MS = 10_000
+_METADATA_MS = 10_000  # how soon a partition that is added is seen
 _POLL_MS = 250
 _FLUSH_SECONDS = 5
 _log = logging.getLogger(__name__)
@@ -76,7 +77,10 @@ class KafkaTransport:
             self._partitions_of(self._connection.answers_topic)
             partitions = self._partitions_of(self._connection.verdicts_topic)
             self._consumer = KafkaConsumer(
-                **options, enable_auto_commit=False, auto_offset_reset="earliest", metadata_max_age_ms=10_000
+                **options,
+                enable_auto_commit=False,
+                auto_offset_reset="earliest",
+                metadata_max_age_ms=_METADATA_MS,
             )
             on_failure.callback(self._consumer.close)
             self._consumer.assign(partitions)
