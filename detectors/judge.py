@@ -60,4 +60,5 @@ class Judge:
             start, end = sentence.words[words[0]].start, sentence.words[words[-1]].end
             text = sentence.text[start - sentence.start : end - sentence.start]
             spans.append(Span(start, end, text, label, max(own), evidence))
-        return Judgement(sentence, max(scores), spans, [] if spans else finder.citations(), scores)
+        citations = [] if spans else finder.citations()
+        return Judgement(sentence, max(scores), spans, citations, scores, self._threshold)

@@ -112,6 +112,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
     spans: list[Span]
     citations: list[Citation]
     words: list[WordScore] | None = None
+    threshold: float | None = None  # with `words`: the stream's own, or else the model's
 
 
 class Done(Struct, frozen=True, tag="done"):

@@ -26,6 +26,7 @@ class Judgement(NamedTuple):
     spans: list[Span]
     citations: list[Citation]
     word_scores: Sequence[float]
+    threshold: float | None = None  # what the word scores were held against
 
 
 class Closed(NamedTuple):

@@ -183,6 +183,7 @@ class Stream:
             ]
             if self.start.word_scores
             else None,
+            threshold=judgement.threshold if self.start.word_scores else None,
         )
         self._next_out += 1
         self._judged, self._judged_chars = end, sentence.end

@@ -55,7 +55,7 @@ class ScriptedReading:
             if score >= self._threshold
         ]
         citations = [Citation(words[0].start, words[-1].end, self._evidence)] if words and not spans else []
-        return Judgement(sentence, max(scores, default=0.0), spans, citations, scores)
+        return Judgement(sentence, max(scores, default=0.0), spans, citations, scores, self._threshold)
 
 
 class ScriptedDetector:
