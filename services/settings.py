@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from ipaddress import IPv6Address, ip_address
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
+from groundwire.streaming.events import Policy
 from groundwire.streaming.limits import Count, Limits, Seconds
 from groundwire.streaming.log.connection import Connection, Secret
 
@@ -19,10 +21,40 @@ class SettingsError(ValueError):
     pass
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return ((address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address).is_loopback
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     bundle: Annotated[str, Meta(description="A shipped bundle's name, or a bundle's folder.")] = "small"
     host: Annotated[str, Meta(description="The address that HTTP listens on.")] = "127.0.0.1"
     port: Annotated[int, Meta(ge=1, le=65_535, description="The HTTP port.")] = 8400
+    api_key: Annotated[
+        Secret | None, Meta(description="The key that HTTP callers must send. Required off loopback.")
+    ] = None
+    body_bytes: Annotated[Count, Meta(description="The largest HTTP body or WebSocket message.")] = 8_000_000
+    verdict_seconds: Annotated[
+        Seconds, Meta(description="How long an HTTP caller waits for a verdict that is owed.")
+    ] = 60.0
+
+    upstream: Annotated[
+        Annotated[str, Meta(pattern=r"^https?://[^\s/@?#]+([/?][^\s#]*)?\Z")] | None,
+        Meta(description="The base URL of the OpenAI-compatible API to guard, as in http://llm:8000/v1."),
+    ] = None
+    upstream_api_key: Annotated[
+        Secret | None, Meta(description="The upstream's key. Unset: each caller's own is passed on.")
+    ] = None
+    upstream_seconds: Annotated[Seconds, Meta(description="How long the upstream may be silent.")] = 600.0
+    proxy_policy: Annotated[Policy, Meta(description="The policy of a chat request that names none.")] = (
+        "flag"
+    )
+    proxy_fail_open: Annotated[
+        bool, Meta(description="Pass on a chat answer that could not be checked, marked unverified.")
+    ] = False
 
     group: Annotated[str, Meta(min_length=1, description="The Analyzers' consumer group.")] = "groundwire"
     partitions: Annotated[Count, Meta(description="Partitions of each topic that has to be created.")] = 12
@@ -71,6 +103,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     connection: Connection | None = None  # None without `kafka`
 
     def __post_init__(self) -> None:
+        if not self.api_key and not is_loopback(self.host):
+            raise ValueError("a host that is not loopback needs an API key: set GROUNDWIRE_API_KEY")
         for kind in ("analyzer", "detector", "ingress"):
             if getattr(self, f"{kind}_min_replicas") > getattr(self, f"{kind}_max_replicas"):
                 raise ValueError(f"{kind}_min_replicas is above {kind}_max_replicas")

@@ -1,0 +1,102 @@
+"""The OpenAPI document. Its schemas come from the structs that the endpoints validate with."""
+
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from groundwire.services.http.check import CheckOptions
+from groundwire.services.http.errors import ErrorBody
+from groundwire.services.http.live.recent import RecentStream
+from groundwire.services.http.proxy.request import ChatRequest
+from groundwire.services.http.sockets import Rejection
+from groundwire.streaming.events import Inbound, Outbound
+from groundwire.streaming.records import Record, Result
+
+Json = dict[str, Any]
+_SOURCES = ["The bridge opened in 1932."]
+_QUESTION = "When did the bridge open?"
+_RECORD = {"question": _QUESTION, "sources": _SOURCES, "answer": "It opened in 1958."}
+_CHAT = {
+    "model": "my-model",
+    "messages": [{"role": "user", "content": _QUESTION}],
+    "groundwire": {"sources": _SOURCES, "policy": "block"},
+}
+
+
+def _json(schema: Json, **more: object) -> Json:
+    return {"application/json": {"schema": schema, **more}}
+
+
+def openapi_document() -> Json:
+    shapes = (
+        Record,
+        CheckOptions,
+        Result,
+        ChatRequest,
+        Inbound,
+        Outbound | Rejection,
+        list[RecentStream],
+        ErrorBody,
+    )
+    schemas, components = msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
+    record, options, result, chat, inbound, outbound, recent, error = schemas
+
+    def operation(
+        summary: str, reply: str, content: Json, body: Json | None = None, status: str = "200"
+    ) -> Json:
+        responses = {
+            status: {"description": reply, "content": content},
+            "default": {"description": "An error.", "content": _json(error)},
+        }
+        request = {"requestBody": {"required": True, "content": body}} if body else {}
+        return {"summary": summary, "responses": responses, **request}
+
+    def probe(summary: str) -> Json:
+        return {"get": operation(summary, "Yes.", _json({"type": "object"})) | {"security": []}}
+
+    paths = {
+        "/v1/check": {
+            "post": operation(
+                "Check a whole answer",
+                "The result, whatever its status.",
+                _json(result),
+                _json({"allOf": [record, options]}, example=_RECORD),
+            )
+        },
+        "/v1/streams": {
+            "get": operation(
+                "Check answers as they stream (WebSocket)",
+                "Send `Start`, `Delta` and `End` events, one to a message. Each stream ends with a `Done`.",
+                _json({"anyOf": [outbound, inbound]}),
+                status="101",
+            )
+        },
+        "/v1/chat/completions": {
+            "post": operation(
+                "Guard a chat completion of the configured upstream",
+                "The upstream's reply. Each choice's `groundwire` is a `Result`; in a stream it is an "
+                "`Alert`, a `Verdict` or, last, the `Result`. A cut choice ends with `content_filter`.",
+                _json({"type": "object"}) | {"text/event-stream": {"schema": {"type": "string"}}},
+                _json(chat, example=_CHAT),
+            )
+        },
+        "/v1/models": {
+            "get": operation("List the upstream's models", "Its reply.", _json({"type": "object"}))
+        },
+        "/v1/recent": {
+            "get": operation("List recent streams", "The newest first, with no text.", _json(recent))
+        },
+        "/healthz": probe("Is the process alive?"),
+        "/readyz": probe("Can it check answers?"),
+    }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Groundwire", "version": version("groundwire")},
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
+        "security": [{"key": []}],
+    }
