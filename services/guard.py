@@ -50,4 +50,4 @@ def _load_embedded(settings: Settings) -> Transport:
 
     cache_bytes = settings.cache_megabytes and settings.cache_megabytes << 20
     detector = load_detector(Bundle.open(settings.bundle), cache_bytes=cache_bytes)
-    return EmbeddedTransport(Engine(detector, settings.limits))
+    return EmbeddedTransport(Engine(detector, settings.limits), sheds=False)

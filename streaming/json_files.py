@@ -53,7 +53,8 @@ def read_objects(path: str | Path) -> Iterator[Entry | BadEntry]:
 
 def _open(path: str | Path) -> Any:
     if path == "-":
-        return io.BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
+        # The raw file, as a second buffer would wait to fill before passing on a line of a live pipe.
+        return io.BufferedReader(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
     return _DECOMPRESSORS.get(Path(path).suffix.lower(), open)(path, "rb")
 
 

@@ -1,7 +1,7 @@
 """The HTML report: one file with no scripts, written a record at a time."""
 
 from importlib.resources import files
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 from jinja2 import Environment
 
@@ -16,7 +16,7 @@ class Page:
         self._file, self._unit = file, unit
         template = files(__package__).joinpath("page.html").read_text("utf-8")
         environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        self._macros: Any = environment.from_string(template).module
+        self._macros = cast(Any, environment.from_string(template).module)
         file.write(self._macros.head(title))
 
     def add(self, name: str, record: Record, result: Result) -> None:

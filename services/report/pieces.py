@@ -23,7 +23,11 @@ def answer_pieces(answer: str, spans: Sequence[Span], release: int, unit: Offset
 
 def source_pieces(source: str, evidence: Sequence[Evidence], unit: Offsets) -> Iterator[tuple[str, bool]]:
     """Each piece, and whether it is evidence. Several sources may share an id, so the text must match too."""
-    own = {(found.start, found.end) for found in evidence if found.text in source}
+    own = {
+        (found.start, found.end)
+        for found in set(evidence)
+        if source.startswith(found.text, len(prefix(source, found.start, unit)))
+    }
     for start, text in _cut(source, (edge for edges in own for edge in edges), unit):
         yield text, any(first <= start < last for first, last in own)
 

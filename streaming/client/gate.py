@@ -74,6 +74,11 @@ class Gate:
             self._take_in(text, last=False)
             self._advance()
 
+    def keep_alive(self) -> None:
+        """Says that the LLM is still at work, on reasoning or tool calls, so that the stream is not idle."""
+        if not (self._ended or self._sequencer.done or self._events):
+            self._send_delta("")
+
     def end(self, *, aborted: bool = False) -> None:
         if not self._ended:
             self._take_in("", last=True)
@@ -105,12 +110,15 @@ class Gate:
             self._held.append(answer)
             self._written += measure(answer, self._unit)
         if answer and not self._sequencer.done:
-            self._seq += 1
-            self._events.append(Delta(self.stream, self._seq, answer))
+            self._send_delta(answer)
             self._sentences += sum(isinstance(part, Sentence) for part in self._segmenter.feed(answer))
         if not (self._splitter.undecided or self._joiner.holding):
             self._held += self._unplaced
             self._unplaced.clear()
+
+    def _send_delta(self, text: str) -> None:
+        self._seq += 1
+        self._events.append(Delta(self.stream, self._seq, text))
 
     def _send_end(self, aborted: bool) -> None:
         self._ended = True

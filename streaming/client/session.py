@@ -11,6 +11,7 @@ from groundwire.streaming.client.providers import ProviderReader
 from groundwire.streaming.events import Outbound
 from groundwire.streaming.transport import Transport
 
+_KEEP_ALIVE_SECONDS = 5.0
 _log = logging.getLogger(__name__)
 
 
@@ -25,6 +26,7 @@ class Session:
         self._state = Lock()
         self._sending = Lock()  # keeps events in order, without making the transport's thread wait
         self._owed_since: float | None = None
+        self._kept_alive = monotonic()
         self._connected = self._listening = False
         self.over = False  # the last item has been taken
         self.error: BaseException | None = None  # to raise after it
@@ -61,6 +63,9 @@ class Session:
         text = self._provider.read(chunk)
         with self._state:
             self._gate.write(text, None if isinstance(chunk, str) else chunk)
+            if monotonic() - self._kept_alive >= _KEEP_ALIVE_SECONDS:
+                self._kept_alive = monotonic()
+                self._gate.keep_alive()
             self._time(progress=False)
         self._send()
         self._wake()

@@ -120,6 +120,13 @@ def test_leaving_ends_the_stream(drive):
     assert not transport.listeners
 
 
+def test_long_reasoning_keeps_the_stream_from_going_idle(monkeypatch):
+    monkeypatch.setattr("groundwire.streaming.client.session._KEEP_ALIVE_SECONDS", 0)
+    client = Client(transport := Silent(), timeout=0.05, fail_open=True)
+    list(client.stream(["<think>Hmm", ", hmm", "</think>Hello"], SOURCES))
+    assert [(event.seq, event.text) for event in transport.sent[1:-1]] == [(1, ""), (2, ""), (3, "Hello")]
+
+
 def test_the_llms_error_is_raised_after_its_complete_sentences(client, drive):
     def deltas():
         yield "It is a bridge. It opened in 19"

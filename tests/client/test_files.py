@@ -1,7 +1,9 @@
 import gzip
 import json
 import lzma
+import os
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -141,3 +143,12 @@ def test_a_bad_field_is_named_as_the_file_names_it(row, message):
     with pytest.raises(MalformedRecord) as raised:
         parse_record(row)
     assert message in str(raised.value)
+
+
+def test_a_line_of_a_live_pipe_is_read_at_once(monkeypatch):
+    reading, writing = os.pipe()
+    with open(reading) as stdin, ThreadPoolExecutor() as pool, open(writing, "wb", 0) as pipe:
+        monkeypatch.setattr("sys.stdin", stdin)
+        entries = read_objects("-")
+        pipe.write(LINES[0].encode() + b"\n")
+        assert pool.submit(next, entries).result(timeout=60) == (1, ROWS[0])

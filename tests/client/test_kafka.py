@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Event, Thread
 
@@ -13,7 +14,7 @@ from groundwire import EventTooLarge, Guard, TransportError, VerdictTimeout
 from groundwire.services.engine import Engine
 from groundwire.streaming.client import kafka as kafka_transport
 from groundwire.streaming.events import Start, decode_inbound, encode
-from tests.support.kafka import free_port
+from tests.support.kafka import Broker, free_port
 from tests.support.scripted import ScriptedDetector
 
 SOURCES = ["The bridge opened in 1932."]
@@ -27,8 +28,8 @@ def settings(connection):
     }
 
 
-@pytest.fixture
-def served(connection):
+@contextmanager
+def serving(connection):
     stop, engine = Event(), Engine(ScriptedDetector("1958"))
 
     def serve():
@@ -49,9 +50,17 @@ def served(connection):
 
     thread = Thread(target=serve)
     thread.start()
-    yield connection
-    stop.set()
-    thread.join()
+    try:
+        yield connection
+    finally:
+        stop.set()
+        thread.join()
+
+
+@pytest.fixture
+def served(connection):
+    with serving(connection):
+        yield connection
 
 
 def test_many_streams_get_their_own_verdicts_once(served, client):
@@ -97,6 +106,18 @@ def test_with_no_service_it_fails_closed(connection):
         with pytest.raises(VerdictTimeout):
             items.extend(guard.stream(["Hello. Bye."], SOURCES))
     assert [(item.text, item.done.status) for item in items] == [("", "unverified")]
+
+
+@pytest.mark.usefixtures("kafka")  # for the tools that it requires
+def test_a_guard_outlives_an_outage_of_the_broker(tmp_path):
+    with Broker(tmp_path) as broker:
+        connection = broker.connection()
+        with Guard(**settings(connection)) as guard:
+            broker.stop()
+            pending = guard.submit({"answer": "It opened in 1958.", "sources": SOURCES})
+            broker.start()
+            with serving(connection):
+                assert pending.result().status == "flagged"
 
 
 def test_it_follows_a_partition_that_is_added_later(connection, monkeypatch):
