@@ -28,9 +28,14 @@ class FusedDetector:
         self.analyzer = analyzer
         self._fusion = bundle.fusion().to(device)
         self._device = device
-        self._admission = Admission(self.analyzer, manifest)
+        self._manifest, self._dispatchers = manifest, dispatchers
+        self.reset()
+
+    def reset(self) -> None:
+        self.analyzer.clear()
+        self._admission = Admission(self.analyzer, self._manifest)
         # On a CPU a larger batch is no cheaper, and only delays its first sentence.
-        self._inquiries = Inquiries(dispatchers, 4 if device.type == "cpu" else 256)
+        self._inquiries = Inquiries(self._dispatchers, 4 if self._device.type == "cpu" else 256)
         self._readings: list[StreamReading] = []
 
     @property

@@ -29,15 +29,22 @@ class Inquiries:
             sentence = self._queue.popleft()
             if not sentence.abandoned:
                 batch.append(sentence)
-        for role, dispatcher in self._dispatchers.items():
+        for role in self._dispatchers:
             if asking := [sentence for sentence in batch if role in sentence.queries]:
-                future = dispatcher.submit([s.queries[role] for s in asking], [s.stream for s in asking])
-                self._flying[future] = role, asking
+                self._ask(role, asking)
+
+    def _ask(self, role: Role, asking: list[OpenSentence]) -> None:
+        future = self._dispatchers[role].submit([s.queries[role] for s in asking], [s.stream for s in asking])
+        self._flying[future] = role, asking
 
     def collect(self) -> None:
         for future in [future for future in self._flying if future.done()]:
             role, sentences = self._flying.pop(future)
-            if error := future.exception():
+            streams = dict.fromkeys(sentence.stream for sentence in sentences)
+            if future.exception() and len(streams) > 1:
+                for stream in streams:  # apart, as the fault may lie with one of them
+                    self._ask(role, [sentence for sentence in sentences if sentence.stream == stream])
+            elif error := future.exception():
                 # Only its type: a message could quote the text.
                 _log.warning("the %s detector failed with %s", role, type(error).__name__)
                 for sentence in sentences:

@@ -13,6 +13,7 @@ _LATIN = regex.compile(r"\p{Latin}[\p{Latin}\p{M}'’]*")
 _OTHER = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{L}--\p{Latin}--\p{Common}][\p{L}\p{M}]+", regex.V1
 )
+_ADDRESS = regex.compile(r"(?:https?://|www\.)\S+|`[^`]*`")
 _ONLY_ENGLISH = frozenset(
     [
         "the",
@@ -70,7 +71,7 @@ _LANGUAGES = [
 _SAMPLE_CHARS = 400
 _SAMPLED_SOURCES = 32
 _A_FEW_WORDS = 4
-_UNLIKELY = 0.02
+_UNLIKELY = 0.3  # English, against the likeliest language
 
 
 @cache
@@ -79,6 +80,7 @@ def _detector() -> LanguageDetector:
 
 
 def is_foreign(text: str, least_words: int = _A_FEW_WORDS + 1) -> bool:
+    text = _ADDRESS.sub(" ", text)
     latin, other = _LATIN.findall(text), 0 if text.isascii() else len(_OTHER.findall(text))
     english = sum(word.lower() in _ONLY_ENGLISH for word in latin)
     if len(latin) + other < least_words or english * 8 >= len(latin) + other:
@@ -89,7 +91,9 @@ def is_foreign(text: str, least_words: int = _A_FEW_WORDS + 1) -> bool:
     plain = [word for place, word in enumerate(latin) if word.islower() or (place == 0 and word.istitle())]
     if len(plain) < max(least_words - 2, 2):
         return False
-    return _detector().compute_language_confidence(" ".join(plain), Language.ENGLISH) < _UNLIKELY
+    ranked = _detector().compute_language_confidence_values(" ".join(plain))
+    english_odds = next(guess.value for guess in ranked if guess.language == Language.ENGLISH)
+    return english_odds <= _UNLIKELY * ranked[0].value
 
 
 class LanguageWatch:

@@ -24,9 +24,68 @@ _NOT_SPACE = regex.compile(r"\S")
 _SPACE = regex.compile(r"\s")
 _STOP = regex.compile(r"[.!?…।؟][\"'”’)\]*_]*$")
 _CJK_STOP = regex.compile(r"[。！？]")
-_TITLES = frozenset(["mr", "mrs", "ms", "dr", "prof", "st", "mt", "sen", "rep", "gov", "gen", "lt", "col", "sgt", "capt", "rev", "vs", "e.g", "i.e", "cf"])
+_TITLES = frozenset(
+    [
+        "mr",
+        "mrs",
+        "ms",
+        "dr",
+        "prof",
+        "st",
+        "mt",
+        "sen",
+        "rep",
+        "gov",
+        "gen",
+        "lt",
+        "col",
+        "sgt",
+        "capt",
+        "rev",
+        "vs",
+        "e.g",
+        "i.e",
+        "cf",
+    ]
+)
 _SHORTENED = frozenset(
-    ["etc", "inc", "ltd", "co", "corp", "jr", "sr", "no", "approx", "dept", "est", "fig", "vol", "ft", "oz", "lb", "lbs", "min", "max", "tel", "ext", "ave", "rd", "jan", "feb", "mar", "apr", "jun", "jul", "aug", "sep", "sept", "oct", "nov", "dec"]
+    [
+        "etc",
+        "inc",
+        "ltd",
+        "co",
+        "corp",
+        "jr",
+        "sr",
+        "no",
+        "approx",
+        "dept",
+        "est",
+        "fig",
+        "vol",
+        "ft",
+        "oz",
+        "lb",
+        "lbs",
+        "min",
+        "max",
+        "tel",
+        "ext",
+        "ave",
+        "rd",
+        "jan",
+        "feb",
+        "mar",
+        "apr",
+        "jun",
+        "jul",
+        "aug",
+        "sep",
+        "sept",
+        "oct",
+        "nov",
+        "dec",
+    ]
 )
 
 
@@ -111,9 +170,9 @@ class Segmenter:
         if final[0] != ".":
             return final[0] not in "!?" or final in ("!", "?") or following.isupper()
         before = words[-2].text
-        is_list_number = len(before) <= 2 and all(word.is_symbol for word in words[:-2])
+        is_list_number = len(before) <= 1 + before.isdigit() and all(word.is_symbol for word in words[:-2])
         is_initial = len(before) == 1 and before.isupper() and bool(words[-2].gap)
-        if before.lower() in _TITLES or is_initial or (is_list_number and before.lower() != "no"):
+        if before.lower() in _TITLES or is_initial or is_list_number:
             return False
         if (
             before.lower() in _SHORTENED

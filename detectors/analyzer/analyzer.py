@@ -41,6 +41,11 @@ class Analyzer:
         self._lens = Lens(model, lens, profile.lens_vocabulary)
         self.device = device
 
+    def clear(self) -> None:
+        """Empties the cache. Earlier tracks must not be used, nor closed."""
+        self.model.pool.clear()
+        self.prompts = PromptCache(self.model.pool)
+
     def track(self, question: Tokens) -> Track:
         return Track(
             self.model.pool, self.prompts, self.prompter.opening, question, self.profile.answer_window

@@ -24,6 +24,9 @@ class SlotPool:
         self.states = like.new_empty(self.capacity + 1, width)  # the read layer's output, for answer tokens
         self.keys_values[:, :, 0] = 0
         self.states[0] = 0
+        self.clear()
+
+    def clear(self) -> None:
         self._free = np.arange(self.capacity, 0, -1)
         self.used = 0
 

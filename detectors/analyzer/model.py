@@ -37,7 +37,7 @@ class _Layer:
 class PackedModel:
     def __init__(self, model: Any, cache_bytes: int) -> None:
         """`model` is a transformers causal LM, already cut to the layers that are read."""
-        config, body = model.config, model.model
+        config, body = model.config, model.base_model
         if config.model_type not in LLAMA_FAMILY:
             raise ValueError(
                 f"the analyzer must be one of {', '.join(LLAMA_FAMILY)}, not {config.model_type}"

@@ -73,7 +73,7 @@ def fit(
             average.update_parameters(model)
         score = _mean_f1(validation, predict(average.module, validation, device))
         _log.info("epoch %d: validation F1 %.3f", epoch, score)
-        if score > best_score:
+        if score >= best_score:
             best, best_score = copy.deepcopy(average.module), score  # type: ignore[assignment]
     return best
 

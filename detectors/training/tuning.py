@@ -15,7 +15,9 @@ from groundwire.detectors.training.metrics import Prediction, best_f1, by_task, 
 
 STAYS = (0.5, 0.55, 0.6, 0.7, 0.8, 0.9, 0.97, 0.993)
 _SPREADS = (1.0, 0.8, 0.6, 0.45, 0.3)
-_THRESHOLDS = tuple(step / 20 for step in range(2, 19))
+_THRESHOLDS = sorted(
+    (step / 20 for step in range(2, 19)), key=lambda t: abs(t - 0.5)
+)  # ties go to the middle
 
 
 def _sentences(answer: Answer) -> Iterator[slice]:
@@ -34,7 +36,7 @@ def _pooled(answers: Sequence[Answer], scores: Sequence[np.ndarray]) -> tuple[np
 
 def _calibrate(answers: Sequence[Answer], logits: Sequence[np.ndarray]) -> Calibration:
     wrong, pooled = _pooled(answers, logits)
-    fitted = LogisticRegression().fit(pooled[:, None], wrong)
+    fitted = LogisticRegression(C=100).fit(pooled[:, None], wrong)
     return Calibration(float(fitted.coef_[0, 0]), float(fitted.intercept_[0]))
 
 

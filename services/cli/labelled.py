@@ -1,11 +1,13 @@
 """What `train` and `eval` share: their data options, and their tables."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 import click
+
+from groundwire.services.cli.tables import Columns, print_table
 
 if TYPE_CHECKING:
     from groundwire.detectors.training.examples import Example
@@ -69,26 +71,8 @@ def read_examples(paths: Sequence[Path], split: Literal["train", "test"]) -> "li
     return examples
 
 
-def print_figures(columns: Mapping[str, Mapping[str, float | None]], title: str) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def print_figures(columns: Columns, title: str) -> None:
+    def cell(name: str, value: float) -> str:
+        return f"{value:g}" if name in _COUNTS else f"{value:.3f}" if name in _FRACTIONS else f"{value:.1%}"
 
-    def cell(name: str, value: float | None) -> str:
-        if value is None:
-            return "-"
-        return (
-            f"{value:g}"
-            if name in _COUNTS
-            else f"{value:.3f}"
-            if name in _FRACTIONS
-            else f"{100 * value:.1f}"
-        )
-
-    table = Table("", title=title)
-    for heading in columns:
-        table.add_column(Text(heading), justify="right")
-    for name in next(iter(columns.values())):
-        table.add_row(name.replace("_", " "), *(cell(name, figures[name]) for figures in columns.values()))
-    console = Console()
-    Console(width=max(console.width, 22 + 12 * len(columns))).print(table)
+    print_table(columns, title, cell)

@@ -53,7 +53,7 @@ def test_sentences_tile_the_text_and_words_lose_nothing(text):
         ["It shuts at 5 p.m. on Fridays, and opens at 9 a.m.", " Call first!", " OK?"],
         ["Steps:", "\n\n1. **Unplug** it.", "\r\n2. Wait"],
         ["博物馆九点开门。", "周一闭馆。"],
-        ["No.", " It is shut.", "  "],
+        ["Hi.", " No.", " It is shut.", "  "],
     ],
 )
 def test_sentence_ends(expected):

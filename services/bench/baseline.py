@@ -1,0 +1,44 @@
+"""The baseline: a ModernBERT-base token classifier that re-reads the sources and the answer for each check."""
+
+import time
+from collections.abc import Sequence
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModelForTokenClassification
+
+from groundwire.detectors.pretrained import load_config, load_tokenizer, plain_tokenizer, precision
+from groundwire.detectors.profiles import BaseModel
+
+_GPU_BATCH_TOKENS = 65_536
+_CPU_BATCH_TOKENS = 2048  # by here the products run at full speed, and more only spills the processor's cache
+
+
+class Baseline:
+    """Its weights are random: speed does not depend on them."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        config = load_config(BaseModel(name))
+        model = AutoModelForTokenClassification.from_config(config, dtype=precision(device))
+        self._model, self._device = model.to(device).eval(), device
+        self._tokenizer = plain_tokenizer(load_tokenizer(BaseModel(name)))
+        self._window: int = config.max_position_embeddings
+        self.seconds([("Warm", "up.")] * 2)
+
+    @torch.inference_mode()
+    def seconds(self, checks: Sequence[tuple[str, str]]) -> float:
+        """For these (context, answer so far) pairs, batched by length. Tokenizing is not charged to it."""
+        rows = sorted(
+            (torch.tensor(self._tokenizer.encode(*pair).ids[-self._window :]) for pair in checks), key=len
+        )
+        budget = _CPU_BATCH_TOKENS if self._device.type == "cpu" else _GPU_BATCH_TOKENS
+        began = time.perf_counter()
+        while rows:
+            batch = [rows.pop()]
+            while (
+                rows and (len(batch) + 1) * len(batch[0]) <= budget and len(rows[-1]) > 0.97 * len(batch[0])
+            ):
+                batch.append(rows.pop())
+            tokens = pad_sequence(batch, batch_first=True, padding_value=-1).to(self._device)
+            self._model(tokens.clamp(min=0), attention_mask=tokens >= 0).logits.cpu()
+        return time.perf_counter() - began

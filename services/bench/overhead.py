@@ -1,0 +1,69 @@
+"""The engine alone: decoding, states, words, scheduling and encoding, over a detector that costs nothing."""
+
+import time
+from collections.abc import Sequence
+from itertools import cycle, islice, zip_longest
+
+from groundwire.services.bench.workload import Replayed
+from groundwire.services.engine import Engine
+from groundwire.streaming.events import decode_inbound, encode
+from groundwire.streaming.scheduler import Demand
+from groundwire.streaming.scoring import Closed, Finding, Judgement, Reading, SourceText
+from groundwire.streaming.segmenter import Sentence, Word
+
+_STREAMS = 1000
+
+
+class _FreeReading:
+    admitted = True
+
+    def __init__(self, stream: str, findings: list[tuple[str, Finding]]) -> None:
+        self._stream, self._findings = stream, findings
+
+    def add(self, parts: Sequence[Word | Sentence]) -> None:
+        for part in parts:
+            if isinstance(part, Sentence):
+                self._findings.append((self._stream, Judgement(part, 0.0, [], [], [0.0] * len(part.words))))
+
+    def finish(self) -> None:
+        self._findings.append((self._stream, Closed()))
+
+    def demand(self) -> Demand:
+        return Demand(0, 0)
+
+    def close(self) -> None:
+        pass
+
+
+class _FreeDetector:
+    name, cache_use, has_work = "free", 0.0, False
+
+    def __init__(self) -> None:
+        self._findings: list[tuple[str, Finding]] = []
+
+    def open(
+        self, stream: str, question: str, sources: Sequence[SourceText], threshold: float | None
+    ) -> Reading:
+        return _FreeReading(stream, self._findings)
+
+    def run(self, grants: Sequence[tuple[Reading, int]]) -> list[tuple[str, Finding]]:
+        findings = self._findings.copy()
+        self._findings.clear()
+        return findings
+
+    def wait(self, seconds: float) -> None:
+        pass
+
+
+def engine_overhead(answers: Sequence[Replayed]) -> dict[str, float]:
+    """The worst case: a step after every single token of each stream."""
+    chosen = list(islice(cycle(answers), _STREAMS))
+    rounds = list(zip_longest(*(map(encode, answer.events(str(n))) for n, answer in enumerate(chosen))))
+    engine = Engine(_FreeDetector())
+    began = time.perf_counter()
+    for records in rounds:
+        for record in filter(None, records):
+            engine.submit(decode_inbound(record))
+        for event in engine.step():
+            encode(event)
+    return {"deltas_per_s": sum(len(answer.deltas) for answer in chosen) / (time.perf_counter() - began)}

@@ -1,0 +1,119 @@
+"""One run of the benchmarks: the parts asked for, on one workload."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import cached_property
+from itertools import cycle, islice
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from groundwire.detectors.bundle import Bundle
+from groundwire.detectors.fused import FusedDetector
+from groundwire.detectors.loading import load_detector
+from groundwire.detectors.pretrained import default_device, load_tokenizer, plain_tokenizer
+from groundwire.services.bench.baseline import Baseline
+from groundwire.services.bench.cost import compare, position_cost
+from groundwire.services.bench.load import run_load
+from groundwire.services.bench.overhead import engine_overhead
+from groundwire.services.bench.websocket import WebSocketTransport
+from groundwire.services.bench.workload import Replayed, replayed
+from groundwire.services.embedded import EmbeddedTransport
+from groundwire.services.engine import Engine
+from groundwire.services.settings import Settings
+from groundwire.streaming.client.kafka import KafkaTransport
+from groundwire.streaming.records import Record
+from groundwire.streaming.transport import Transport
+
+Table = dict[str, dict[str, float]]  # by column
+_ANSWERS_IN_A_LANE = 2
+_LEAST_LOAD_ANSWERS = 4
+
+
+class Bench:
+    def __init__(
+        self, settings: Settings, records: Sequence[Record], count: int, baseline: str, url: str | None
+    ):
+        self._settings, self._count, self._baseline_name, self._url = settings, count, baseline, url
+        self._bundle = Bundle.open(settings.bundle)
+        tokenizer = plain_tokenizer(load_tokenizer(self._bundle.manifest.profile.analyzer))
+        self._answers = [replayed(record, tokenizer) for record in records]
+
+    @cached_property
+    def _detector(self) -> FusedDetector:
+        return load_detector(self._bundle)
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline(self._baseline_name, default_device())
+
+    def _take(self, count: int, skip: int = 0) -> list[Replayed]:
+        return list(islice(cycle(self._answers), skip, skip + count))
+
+    def cost(self) -> Table:
+        return {"each answer": compare(self._detector, self._baseline, self._take(self._count))}
+
+    def position(self) -> Table:
+        return {"one stream": position_cost(self._detector, self._answers[0])}
+
+    def overhead(self) -> Table:
+        return {"engine": engine_overhead(self._answers)}
+
+    def throughput(self) -> Table:
+        """Every delta is sent at once."""
+        table: Table = {}
+        for name, transport in self._transports():
+            speed = run_load(transport, self._take(4 * self._count), 4 * self._count, math.inf)[
+                "tokens_per_s"
+            ]
+            table[name] = {"tokens_per_s": speed}
+            table[name]["against_embedded"] = speed / table["embedded"]["tokens_per_s"]
+        return table
+
+    def load(self, lanes: Sequence[int], rate: float, plot: Path) -> Table:
+        table: Table = {}
+        figure = Figure(figsize=(6.4, 4), layout="constrained")
+        axes = figure.subplots()
+        for name, transport in self._transports():
+            rows, used = [], 0
+            for count in lanes:
+                answers = self._take(max(_ANSWERS_IN_A_LANE * count, _LEAST_LOAD_ANSWERS), used)
+                used += len(answers)  # so that no run finds the last one's sources in the cache
+                rows.append(run_load(transport, answers, count, rate))
+                table[f"{name} x{count}"] = rows[-1]
+            (line,) = axes.plot(lanes, [row["lag_p50_ms"] for row in rows], marker="o", label=f"{name}, p50")
+            axes.plot(
+                lanes,
+                [row["lag_p99_ms"] for row in rows],
+                "x--",
+                color=line.get_color(),
+                label=f"{name}, p99",
+            )
+        axes.set(
+            xlabel=f"Live streams at {rate:g} tokens/s", ylabel="Last token to verdict (ms)", yscale="log"
+        )
+        axes.set_xticks(lanes)
+        axes.grid(alpha=0.3, which="both")
+        axes.legend(fontsize="small")
+        figure.savefig(plot, dpi=110)
+        first = self._take(_LEAST_LOAD_ANSWERS)
+        one_pass = sum(self._baseline.seconds([(a.context, a.record.answer)]) for a in first) / len(first)
+        for row in table.values():
+            row["times_sooner_than_one_pass"] = 1e3 * one_pass / row["last_token_to_done_ms"]
+        return table
+
+    def _transports(self) -> Iterator[tuple[str, Transport]]:
+        """One at a time, each warmed up. The embedded one is what `Guard()` uses."""
+        for name, transport in self._connect():
+            with closing(transport):
+                run_load(transport, self._answers[-2:], 2, math.inf)
+                yield name, transport
+
+    def _connect(self) -> Iterator[tuple[str, Transport]]:
+        self._detector.analyzer.prompts.evict()
+        yield "embedded", EmbeddedTransport(Engine(self._detector))
+        if self._settings.connection:
+            yield "kafka", KafkaTransport(self._settings.connection)
+        if self._url:
+            yield "http", WebSocketTransport(self._url, self._settings.api_key)
