@@ -15,7 +15,7 @@ function setSources(texts) {
       setSources(typedSources().toSpliced(index, 1));
       byId("add-source").focus();
     };
-    const rows = texts.length === 1 ? 8 : 4;
+    const rows = texts.length === 1 ? 7 : 4;
     return element(
       "div",
       {},
