@@ -1,4 +1,4 @@
-"""A latency-controlled BiGRU: forward state runs through the answer, backward state starts at each sentence's end."""
+"""A latency-controlled BiGRU: forwards through the answer, and backwards from each sentence's end."""
 
 from collections.abc import Sequence
 

@@ -38,7 +38,7 @@ class Decision(msgspec.Struct, frozen=True):
 def find_spans(
     scores: Sequence[float], judged: Sequence[bool], threshold: float, spread: float
 ) -> list[range]:
-    """Runs of words in one sentence. Marks between two flagged words join them, and never begin or end a span."""
+    """Runs of words in one sentence. Marks may lie inside a span, and never begin or end one."""
     words = [place for place, is_judged in enumerate(judged) if is_judged]
     runs = (
         list(run) for high, run in groupby(words, lambda place: scores[place] >= spread * threshold) if high

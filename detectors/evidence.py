@@ -86,7 +86,7 @@ class EvidenceFinder:
         return int(scores.argmax())
 
     def _quote(self, number: int, first: int, last: int, places: Sequence[int]) -> Evidence:
-        """Premise words `first` to `last`, kept inside one passage. Of JSON, the fields that hold `places`."""
+        """Premise words `first` to `last`, within one passage. Of JSON, the fields that hold `places`."""
         comparison, passage = self._comparison, self._index.passages[number]
         origin = comparison.premise.starts[comparison.premise.passages.index(number)]
         origin += len(passage.labelled) - len(passage.text)

@@ -70,7 +70,7 @@ class Fusion(nn.Module):
         sentences: Sequence[Sequence[int]],
         carried: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """[W, 2]: the logits of being hallucinated, and of being contradicted if so. And the state to carry."""
+        """Logits [W, 2] of being hallucinated and, if so, contradicted; and the state to carry."""
         parts = [condensed, self.entailment(entailment), self.features(self.feature_scale(features))]
         words = self.mix(torch.cat(parts, -1))
         in_context, carried = self.temporal(words, sentences, carried)

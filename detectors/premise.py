@@ -57,7 +57,7 @@ def masked_words(claim: Claim) -> list[int]:
 
 
 def is_copied(index: SourceIndex, claim: Claim) -> bool:
-    """Whether the claim is a whole passage, word for word. Part of one could have lost its "not" or its "if"."""
+    """Whether the claim is a whole passage, word for word. A part could have lost its "not" or "if"."""
     if not claim.retrieved:
         return False
     ours = [

@@ -24,7 +24,7 @@ def load_config(base: BaseModel) -> Any:
 
 
 def pinned(base: BaseModel) -> BaseModel:
-    """With the hub commit that its name now means, so that a bundle's heads keep the weights they learnt on."""
+    """With the hub commit that its name now means, so that a bundle keeps the weights it learnt on."""
     if Path(base.name).is_dir():
         return msgspec.structs.replace(base, name=str(Path(base.name).resolve()))
     snapshot = Path(hf_hub_download(base.name, "config.json", revision=base.revision)).parent

@@ -25,7 +25,7 @@ class SentenceDetector(Protocol):
 
 
 class Dispatcher(Protocol):
-    """Reaches a sentence detector, here or in another process. A failed future ends its streams `unverified`."""
+    """Reaches a sentence detector, here or remote. A failed future ends its streams `unverified`."""
 
     def submit(self, queries: Sequence[Query], streams: Sequence[str]) -> Future[list[Reply]]:
         """`streams` names each query's stream, for tracing."""

@@ -65,7 +65,7 @@ class RunGroup:
         return torch.from_numpy(array).to(self._pool.states.device, non_blocking=True)
 
     def _gather(self, layer: int, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Queries [K, B, G*Q, D], where G heads share each of the K key heads; keys and values [K, B, S, D]."""
+        """Queries [K, B, G*Q, D], and keys and values [K, B, S, D]. G heads share each of K key heads."""
         (runs, width), depth = self._shape, queries.shape[-1]
         cached = self._pool.keys_values[layer].view(-1, depth).index_select(0, self._cache_rows)
         keys, values = cached.view(2, self._key_heads, runs, -1, depth)

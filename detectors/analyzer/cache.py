@@ -59,7 +59,7 @@ class Prompt:
 
 
 class PromptCache:
-    """A tree of prompts keyed by content. The last few stay after use, for a follow-up on the same sources."""
+    """A tree of prompts keyed by content. The last few stay after use, for follow-up questions."""
 
     spare_tokens = _IDLE_PROMPT_TOKENS
 

@@ -1,4 +1,4 @@
-"""Chooses what the analyzer reads before each word: all the sources, or the passages that a sentence needs."""
+"""Chooses what the analyzer reads before each word: all the sources, or what its sentence retrieves."""
 
 from groundwire.detectors.analyzer.analyzer import Analyzer
 from groundwire.detectors.sources.index import SourceIndex

@@ -40,6 +40,6 @@ class Prompter:
         return self.encode(asked)[-QUESTION_TOKENS:] + self._closing
 
     def word(self, word: Word) -> Tokens:
-        """A word's tokens depend on nothing after it. How it is spaced and which line end is used do not count."""
+        """Depends on nothing after the word, nor on the kind of space or line end before it."""
         gap = "\n" * min(word.gap.count("\n"), 2) or " " * bool(word.gap)
         return self._piece(gap + word.text)[:MAX_WORD_TOKENS] or self._piece(" ?")

@@ -1,4 +1,4 @@
-"""Features that compare a closed sentence with its passages: values, their owners, negation and empty fields."""
+"""Compares a closed sentence with its passages: values, their owners, negation and empty fields."""
 
 import math
 from itertools import combinations
@@ -112,7 +112,7 @@ class _Matcher:
         ]
 
     def _owners(self, token: Token) -> tuple[float, float]:
-        """How much of the rest of the claim is in the best passage that holds this word, and in the best of all."""
+        """The rest of the claim's coverage by the best passage with this word, and by the best of all."""
         rest = sorted(self._claim.terms - token.keys)
         context = sorted(self._claim.context - self._claim.terms)
         own = best = 0.0

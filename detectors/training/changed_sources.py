@@ -1,4 +1,4 @@
-"""Makes an answer wrong by changing a number or a name in its sources, so the answer's wording gives no hint."""
+"""Makes an answer wrong by changing a number or name in its sources, so its wording gives no hint."""
 
 import random
 import re

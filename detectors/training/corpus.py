@@ -1,4 +1,4 @@
-"""What a bundle learns from and is judged on: users' files, and the sets that are made from or ship with the code."""
+"""What a bundle learns from and is judged on: users' files, and the sets made from them or built in."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -34,7 +34,7 @@ def check_corpus(corpus: Corpus) -> None:
     for name, examples in (("training", corpus.train), ("validation", corpus.validation)):
         if not any(example.spans for example in examples) or all(example.spans for example in examples):
             raise TooLittleData(
-                f"the {name} split ({len(examples)} answers) needs both faithful answers and answers with spans; "
+                f"the {name} split ({len(examples)} answers) needs answers with spans and without; "
                 "give more groups of answers, or keep the built-in data"
             )
 

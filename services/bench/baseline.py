@@ -1,4 +1,4 @@
-"""The baseline: a ModernBERT-base token classifier that re-reads the sources and the answer for each check."""
+"""The baseline: a ModernBERT-base token classifier that re-reads everything for each check."""
 
 import time
 from collections.abc import Sequence

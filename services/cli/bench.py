@@ -51,7 +51,7 @@ def command(
     plot: Path,
     as_json: bool,
 ) -> None:
-    """Time Groundwire against re-scoring with an encoder, and under load. Runs every part unless some are named."""
+    """Time Groundwire against re-scoring, and under load. Runs every part unless some are named."""
     from groundwire.services.bench import workload
     from groundwire.services.bench.run import Bench
     from groundwire.services.settings import load_settings

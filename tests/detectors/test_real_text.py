@@ -96,7 +96,8 @@ def test_json_sources_are_scored_like_text(engine):
 
 
 def test_a_wrong_number_in_a_list_is_flagged_and_its_marks_are_not(engine):
-    answer = "Key facts:\n\n1. It opened in **1932** [1].\n2. It is **750 metres** long [1].\n3. It has two rail lines [1]."
+    items = ["It opened in **1932**", "It is **750 metres** long", "It has two rail lines"]
+    answer = "Key facts:\n" + "".join(f"\n{number}. {item} [1]." for number, item in enumerate(items, 1))
     (text,) = flagged(check(engine, ASKED | {"answer": answer}))
     assert "750" in text
     assert "[" not in text
