@@ -79,12 +79,6 @@ class Gate:
         if not (self._ended or self._sequencer.done or self._events):
             self._send_delta("")
 
-    def keep_alive(self) -> None:
-        """An empty delta, so that the engine does not take a model that is reasoning for an idle one."""
-        if not (self._events or self._ended or self._sequencer.done):
-            self._seq += 1
-            self._events.append(Delta(self.stream, self._seq, ""))
-
     def end(self, *, aborted: bool = False) -> None:
         if not self._ended:
             self._take_in("", last=True)

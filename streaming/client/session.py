@@ -12,7 +12,6 @@ from groundwire.streaming.events import Outbound
 from groundwire.streaming.transport import Transport
 
 _KEEP_ALIVE_SECONDS = 5.0
-_KEEP_ALIVE_SECONDS = 5
 _log = logging.getLogger(__name__)
 
 
@@ -27,7 +26,6 @@ class Session:
         self._state = Lock()
         self._sending = Lock()  # keeps events in order, without making the transport's thread wait
         self._owed_since: float | None = None
-        self._kept_alive = monotonic()
         self._kept_alive = monotonic()
         self._connected = self._listening = False
         self.over = False  # the last item has been taken
@@ -65,9 +63,6 @@ class Session:
         text = self._provider.read(chunk)
         with self._state:
             self._gate.write(text, None if isinstance(chunk, str) else chunk)
-            if monotonic() - self._kept_alive > _KEEP_ALIVE_SECONDS:
-                self._kept_alive = monotonic()
-                self._gate.keep_alive()
             if monotonic() - self._kept_alive >= _KEEP_ALIVE_SECONDS:
                 self._kept_alive = monotonic()
                 self._gate.keep_alive()
