@@ -28,10 +28,12 @@ class Reason(StrEnum):
     SECOND_START = "second_start"
     MALFORMED_EVENT = "malformed_event"
     IDLE = "idle"
+    LIFETIME_EXCEEDED = "lifetime_exceeded"
     SOURCES_TOO_LARGE = "sources_too_large"
     ANSWER_TOO_LONG = "answer_too_long"
     OVERLOADED = "overloaded"
     DETECTOR_DOWN = "detector_down"
+    INTERNAL_ERROR = "internal_error"
 
 
 class Source(Struct, frozen=True):
@@ -122,6 +124,16 @@ class Done(Struct, frozen=True, tag="done"):
     score: float
     release: int
     reason: str | None  # a `Reason`; readers accept ones that they do not know
+
+
+class Rejected(Struct, frozen=True, tag="rejected"):
+    """Where a record lies that no stream could take, and why. It quotes nothing from the record."""
+
+    topic: str
+    partition: int
+    offset: int
+    cause: str
+    detail: str
 
 
 Inbound = Start | Delta | End

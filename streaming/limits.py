@@ -14,10 +14,13 @@ class Limits(Struct, frozen=True, kw_only=True):
     ] = 1_000_000
     answer_chars: Annotated[Count, Meta(description="The most characters in an answer.")] = 200_000
     open_streams: Annotated[Count, Meta(description="The most streams that one engine holds open.")] = 2_000
+    open_source_chars: Annotated[
+        Count, Meta(description="The most characters in the sources of all an engine's open streams.")
+    ] = 64_000_000
     idle_seconds: Annotated[Seconds, Meta(description="A stream that is silent for this long ends.")] = 120.0
     lifetime_seconds: Annotated[
         Seconds, Meta(description="A stream that is still being written after this long ends.")
     ] = 1_800.0
     overload_seconds: Annotated[
         Seconds, Meta(description="A stream that has waited this long for room is shed.")
-    ] = 30.0
+    ] = 60.0

@@ -77,3 +77,6 @@ class Detector(Protocol):
 
     def wait(self, seconds: float) -> None:
         """Returns early when `run` can go on."""
+
+    def reset(self) -> None:
+        """Forgets every reading and cache, which an exception may have left half written."""

@@ -16,13 +16,13 @@ from groundwire.streaming.events import (
     Reason,
     Source,
     Start,
-    Status,
     Verdict,
     WordScore,
     encode,
 )
 from groundwire.streaming.limits import Limits
 from groundwire.streaming.offsets import Ruler, SurrogateJoiner, measure, whole_characters
+from groundwire.streaming.progress import UNTOLD, Progress
 from groundwire.streaming.scoring import Closed, Finding, Judgement, SourceText, Suspicion
 from groundwire.streaming.segmenter import Segmenter, Sentence, Word
 
@@ -49,25 +49,30 @@ class Stream:
     So its events depend on the input alone, never on how far scoring had come, and a replay repeats them.
     """
 
-    def __init__(self, start: Start, model: str, limits: Limits) -> None:
+    def __init__(self, start: Start, model: str, limits: Limits, progress: Progress = UNTOLD) -> None:
         self.start = start
         self.question = whole_characters(start.question or "")
         self.accepting = True  # False once no more input is read
         self.fault: Reason | None = None
         self.done: Done | None = None
         self._model, self._limits = model, limits
-        self._next_in, self._next_out = 1, 0
-        self._unsegmented: list[str] = []
+        self._progress = progress
+        self._next_in = 1
+        self._deltas: list[str] = []
         self._received_chars = 0
-        self._joiner, self._segmenter = SurrogateJoiner(), Segmenter()
-        self._unjudged = ""  # the answer from `_judged_chars` on; kept only where offsets need converting
-        self._judged_chars = self._judged = self._release = 0
-        self._score, self._flagged = 0.0, False
         self.sources: list[SourceText] = []
+        self.rewind()
         self._read_start()
         self._rulers: dict[str, list[tuple[str, Ruler]]] = {}
         for source in self.sources if start.offsets != "chars" else ():
             self._rulers.setdefault(source.id, []).append((source.text, Ruler(source.text, start.offsets)))
+
+    def rewind(self) -> None:
+        """`take_text` starts again at the first delta. Sentences that have a verdict get no second one."""
+        self._taken = 0  # of the deltas
+        self._joiner, self._segmenter = SurrogateJoiner(), Segmenter()
+        self._unjudged = ""  # the answer from `_judged_chars` on; kept only where offsets need converting
+        self._judged_sentences = self._judged_chars = self._judged = 0
 
     def _read_start(self) -> None:
         try:
@@ -76,10 +81,8 @@ class Stream:
             self.fail(Reason.MALFORMED_EVENT)
         if self.start.seq != 0:
             self.fail(Reason.SEQ_GAP)
-        if (
-            sum(len(source.text) + 1 for source in self.sources) + len(self.question)
-            > self._limits.source_chars
-        ):
+        self.source_chars = sum(len(source.text) + 1 for source in self.sources) + len(self.question)
+        if self.source_chars > self._limits.source_chars:
             self.fail(Reason.SOURCES_TOO_LARGE)
         if not any(any(map(str.isalnum, source.text)) for source in self.sources):
             self.fail(Reason.NO_SOURCES)
@@ -88,7 +91,7 @@ class Stream:
         if not self.accepting:
             return
         if isinstance(event, Start):
-            if event != self.start:
+            if not self._repeats_start(event):
                 self.fail(Reason.SECOND_START)
         elif event.seq > self._next_in or event.seq == 0:
             self.fail(Reason.SEQ_GAP)
@@ -96,11 +99,17 @@ class Stream:
             self._next_in += 1
             self._accept(event)
 
+    def _repeats_start(self, start: Start) -> bool:
+        try:
+            return start == self.start
+        except RecursionError:
+            return False
+
     def _accept(self, event: Delta | End) -> None:
         if isinstance(event, Delta):
             room = self._limits.answer_chars - self._received_chars
             self._received_chars += len(event.text)
-            self._unsegmented.append(event.text[:room])
+            self._deltas.append(event.text[:room])
             if len(event.text) > room:
                 self.fail(Reason.ANSWER_TOO_LONG)
         elif event.aborted:
@@ -116,8 +125,10 @@ class Stream:
     def take_text(self) -> list[Word | Sentence]:
         """The words and sentences that the deltas since the last call settled."""
         last = not self.accepting and self.fault is None
-        text = self._joiner.feed("".join(self._unsegmented), last=last)
-        self._unsegmented.clear()
+        fresh = "".join(self._deltas[self._taken :])
+        self._deltas[self._taken :] = [fresh]
+        self._taken = len(self._deltas)
+        text = self._joiner.feed(fresh, last=last)
         if self.start.offsets != "chars":
             self._unjudged += text
         return self._segmenter.feed(text, last=last)
@@ -126,18 +137,17 @@ class Stream:
         if self.done:
             return []
         match finding:
+            case Suspicion() if self._judged_sentences < self._progress.seq:
+                return []
             case Suspicion(word, score):
                 place = self._answer_ruler()
                 return [
                     Alert(self.start.stream, place(word.start), place(word.end), round(score, _SCORE_DIGITS))
                 ]
             case Judgement():
-                return self._judge(finding)
+                return self._pass(finding)
             case Closed(reason):
-                reason = reason or self.fault
-                return [
-                    self._end("unverified" if reason else "flagged" if self._flagged else "grounded", reason)
-                ]
+                return [self._end(reason or self.fault)]
 
     def _answer_ruler(self) -> Callable[[int], int]:
         if self.start.offsets == "chars":
@@ -145,18 +155,29 @@ class Stream:
         ruler = Ruler(self._unjudged, self.start.offsets)
         return lambda offset: self._judged + ruler(offset - self._judged_chars)
 
-    def _judge(self, judgement: Judgement) -> list[Outbound]:
+    def _pass(self, judgement: Judgement) -> list[Outbound]:
+        sentence = judgement.sentence
+        end = self._judged + measure(sentence.text, self.start.offsets)
+        events: list[Outbound] = []
+        if self._judged_sentences == self._progress.seq:
+            verdict = self._verdict(judgement, end)
+            self._progress = self._progress.after(verdict)
+            events = [verdict, self._end(None)] if self._progress.blocked else [verdict]
+        self._judged_sentences += 1
+        self._judged, self._judged_chars = end, sentence.end
+        self._unjudged = self._unjudged[len(sentence.text) :]
+        return events
+
+    def _verdict(self, judgement: Judgement, end: int) -> Verdict:
         sentence, place = judgement.sentence, self._answer_ruler()
         blocked = bool(judgement.spans) and self.start.policy == "block"
-        end = self._judged + measure(sentence.text, self.start.offsets)
-        self._release = self._release if blocked else end
         scores = zip(sentence.words, judgement.word_scores, strict=True)
-        verdict = Verdict(
+        return Verdict(
             stream=self.start.stream,
-            seq=self._next_out,
+            seq=self._progress.seq,
             start=self._judged,
             end=end,
-            release=self._release,
+            release=self._progress.release if blocked else end,
             score=round(judgement.score, _SCORE_DIGITS),
             model=self._model,
             spans=[
@@ -185,12 +206,6 @@ class Stream:
             else None,
             threshold=judgement.threshold if self.start.word_scores else None,
         )
-        self._next_out += 1
-        self._judged, self._judged_chars = end, sentence.end
-        self._unjudged = self._unjudged[len(sentence.text) :]
-        self._score = max(self._score, verdict.score)
-        self._flagged |= bool(judgement.spans)
-        return [verdict, self._end("blocked", None)] if blocked else [verdict]
 
     def _convert(self, evidence: list[Evidence]) -> list[Evidence]:
         if self.start.offsets == "chars":
@@ -204,9 +219,7 @@ class Stream:
             converted.append(replace(found, start=ruler(found.start), end=ruler(found.end)))
         return converted
 
-    def _end(self, status: Status, reason: Reason | None) -> Done:
+    def _end(self, reason: Reason | None) -> Done:
         self.accepting = False
-        self.done = Done(
-            self.start.stream, self._next_out, status, self._score, self._release, reason and reason.value
-        )
+        self.done = self._progress.done(self.start.stream, reason)
         return self.done
