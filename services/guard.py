@@ -48,6 +48,5 @@ def _load_embedded(settings: Settings) -> Transport:
     from groundwire.services.embedded import EmbeddedTransport
     from groundwire.services.engine import Engine
 
-    cache_bytes = settings.cache_megabytes and settings.cache_megabytes << 20
-    detector = load_detector(Bundle.open(settings.bundle), cache_bytes=cache_bytes)
+    detector = load_detector(Bundle.open(settings.bundle), cache_bytes=settings.cache_bytes)
     return EmbeddedTransport(Engine(detector, settings.limits), sheds=False)

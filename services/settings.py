@@ -65,9 +65,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     cache_megabytes: Annotated[
         Count | None, Meta(description="An Analyzer's key-value cache. Unset: 4096, or 60% of a free GPU.")
     ] = None
-    threads: Annotated[
-        Count | None, Meta(description="Torch threads in each replica. Unset: its share of the cores.")
-    ] = None
     detector_seconds: Annotated[
         Seconds, Meta(description="How long one call to a sentence detector may take.")
     ] = 20.0
@@ -85,10 +82,21 @@ class Settings(Struct, frozen=True, kw_only=True):
     analyzer_target_lag: Annotated[
         Count, Meta(description="Unread records for each Analyzer replica that scaling aims at.")
     ] = 5_000
-    analyzer_gpus: Annotated[Share, Meta(description="The share of a GPU for each Analyzer replica.")] = 0.0
+    analyzer_cpus: Annotated[
+        Share | None, Meta(description="Cores, and so torch threads, for each Analyzer. Unset: a share.")
+    ] = None
+    analyzer_gpus: Annotated[
+        Share | None, Meta(description="The fraction of a GPU for each Analyzer. Unset: a share.")
+    ] = None
     detector_min_replicas: Annotated[Count, Meta(description="The fewest of each sentence detector.")] = 1
     detector_max_replicas: Annotated[Count, Meta(description="The most of each sentence detector.")] = 1
-    detector_gpus: Annotated[Share, Meta(description="The share of a GPU for each sentence detector.")] = 0.0
+    detector_cpus: Annotated[
+        Share | None,
+        Meta(description="Cores, and so torch threads, for each sentence detector. Unset: a share."),
+    ] = None
+    detector_gpus: Annotated[
+        Share | None, Meta(description="The fraction of a GPU for each sentence detector. Unset: a share.")
+    ] = None
     ingress_min_replicas: Annotated[Count, Meta(description="The fewest HTTP replicas.")] = 1
     ingress_max_replicas: Annotated[Count, Meta(description="The most HTTP replicas.")] = 1
     upscale_seconds: Annotated[Seconds, Meta(description="How long load stays high before scaling up.")] = (
@@ -101,6 +109,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     # Their fields are settings too, under their own names.
     limits: Limits = Limits()
     connection: Connection | None = None  # None without `kafka`
+
+    @property
+    def cache_bytes(self) -> int | None:
+        return self.cache_megabytes and self.cache_megabytes << 20
 
     def __post_init__(self) -> None:
         if not self.api_key and not is_loopback(self.host):

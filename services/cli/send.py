@@ -1,0 +1,121 @@
+"""`groundwire send`."""
+
+import secrets
+import sys
+from collections.abc import Iterator
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from groundwire.services.cli.kafka_errors import explained
+from groundwire.services.cli.setting_options import connection_from, setting_options
+from groundwire.services.settings import describe, load_settings
+from groundwire.streaming.events import Inbound, Offsets, Policy, StreamId, encode
+from groundwire.streaming.interleaving import interleave
+from groundwire.streaming.json_files import BadEntry, UnreadableFile
+from groundwire.streaming.log.connection import Connection
+from groundwire.streaming.records import Record, read_records, record_events
+
+
+@click.command("send")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.option("--chunk", type=click.IntRange(min=1), default=4, metavar="N", help="Characters in a delta.")
+@click.option(
+    "--rate", type=click.IntRange(min=0), default=50, help="Deltas a second in a stream; 0: no limit."
+)
+@click.option("--in-flight", type=click.IntRange(min=1), default=8, help="Answers being written together.")
+@click.option(
+    "--policy", type=click.Choice(get_args(Policy)), default="flag", help="`block` stops at a flag."
+)
+@click.option("--offsets", type=click.Choice(get_args(Offsets)), default="chars", help="The unit of offsets.")
+@click.option("--prefix", default="", help="Goes before each stream id, to send a file again.")
+@setting_options(describe(Connection))
+def command(
+    file: str,
+    chunk: int,
+    rate: int,
+    in_flight: int,
+    policy: Policy,
+    offsets: Offsets,
+    prefix: str,
+    **options: Any,
+) -> None:
+    """Stream the answers in FILE into the answers topic, as a chat product would.
+
+    FILE is read as by `check`. A record's id is its stream's, and the service judges an id only once. A record
+    that cannot be sent is named on standard error, the others go on, and the exit status is 2.
+    """
+    from kafka import KafkaProducer
+
+    from groundwire.streaming.log.topics import create_topics
+
+    connection, answers = connection_from(options), _Answers(file, prefix)
+    streams = (
+        answers.fitting(line, record_events(record, stream, chunk=chunk, policy=policy, offsets=offsets))
+        for line, stream, record in answers.read()
+    )
+    failures: list[Exception] = []
+    with explained(connection):
+        create_topics(connection, load_settings().partitions)
+        with KafkaProducer(**connection.client_options(), metrics_enabled=False) as producer:
+            for event in interleave(streams, in_flight, rate):
+                sent = producer.send(connection.answers_topic, encode(event), event.stream.encode())
+                sent.add_errback(failures.append)
+                if failures:
+                    break
+        if failures:
+            raise failures[0]
+    click.echo(
+        f"Sent {answers.sent:,} answer{'s' * (answers.sent != 1)} to {connection.answers_topic}.", err=True
+    )
+    sys.exit(2 if answers.problems else 0)
+
+
+class _Answers:
+    def __init__(self, file: str, prefix: str) -> None:
+        self._file, self._prefix = file, prefix
+        self.sent = self.problems = 0
+
+    def read(self) -> Iterator[tuple[int, str, Record]]:
+        run, seen = secrets.token_hex(4), set()
+        try:
+            for entry in read_records(self._file):
+                if isinstance(entry, BadEntry):
+                    self._report(entry)
+                    continue
+                line, record = entry
+                stream = self._prefix + (f"{run}-{len(seen)}" if record.id is None else str(record.id))
+                if stream in seen:
+                    self._report(BadEntry(line, "an earlier record has its `id`"))
+                elif not _is_stream_id(stream):
+                    self._report(BadEntry(line, "its `id` is empty, too long, or not Unicode"))
+                else:
+                    seen.add(stream)
+                    yield line, stream, record
+        except UnreadableFile as error:
+            self._report(error)
+
+    def fitting(self, line: int, events: Iterator[Inbound]) -> Iterator[Inbound]:
+        from groundwire.streaming.client.kafka import MAX_EVENT_BYTES
+
+        start = next(events)
+        if (size := len(encode(start))) > MAX_EVENT_BYTES:
+            problem = f"its sources take {size:,} bytes, and a Kafka record holds {MAX_EVENT_BYTES:,}"
+            self._report(BadEntry(line, problem))
+            return
+        self.sent += 1
+        yield start
+        yield from events
+
+    def _report(self, problem: BadEntry | UnreadableFile) -> None:
+        self.problems += 1
+        click.echo(f"{self._file}: {problem}", err=True)
+
+
+def _is_stream_id(name: str) -> bool:
+    try:
+        msgspec.convert(name.encode().decode(), StreamId)
+    except (msgspec.ValidationError, UnicodeError):
+        return False
+    return True

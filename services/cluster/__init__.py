@@ -1,0 +1,1 @@
+"""Groundwire on Ray Serve."""

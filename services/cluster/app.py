@@ -1,0 +1,95 @@
+"""The Serve application. In a Serve config file:
+
+import_path: groundwire.services.cluster.app:build
+args: {kafka: "broker:9092", analyzer_max_replicas: 4}
+"""
+
+from typing import Any
+
+from ray import serve
+from ray.serve import Application
+
+from groundwire.detectors.sentence_detector import Role
+from groundwire.services.cluster.analyzer import AnalyzerReplica
+from groundwire.services.cluster.detector import DetectorReplica
+from groundwire.services.cluster.ingress import IngressReplica
+from groundwire.services.cluster.scaling import StreamsAndLag
+from groundwire.services.settings import Settings, SettingsError, describe, load_settings
+
+_BATCHES_AT_A_DETECTOR, _TARGET_BATCHES = 4, 2
+_HTTP_REQUESTS, _TARGET_HTTP_REQUESTS = 2_000, 200
+_INGRESS_CORES = 0.1
+_METRICS_SECONDS = 2
+
+
+def detector_roles(settings: Settings) -> list[Role]:
+    from groundwire.detectors.bundle import Bundle
+    from groundwire.detectors.loading import roles
+
+    return roles(Bundle.open(settings.bundle).manifest.profile)
+
+
+def build(args: dict[str, Any]) -> Application:
+    """`args` are settings by name. Each replica takes the others from its own environment."""
+    if secrets := [setting for setting in describe() if setting.is_secret and args.get(setting.name)]:
+        raise SettingsError(f"Ray stores and shows `args`: give {secrets[0].name} as {secrets[0].variable}")
+    settings = load_settings(args)
+    detectors = {
+        role: _deployment(
+            role.title(),
+            DetectorReplica,
+            _resources(settings.detector_cpus, settings.detector_gpus),
+            _scaling(settings, "detector", target_ongoing_requests=_TARGET_BATCHES),
+            _BATCHES_AT_A_DETECTOR,
+        ).bind(args, role)
+        for role in detector_roles(settings)
+    }
+    engine_resources = _resources(settings.analyzer_cpus, settings.analyzer_gpus)
+    ingress = _deployment(
+        "Ingress",
+        serve.ingress()(IngressReplica),
+        _resources(_INGRESS_CORES, 0) if settings.connection else engine_resources,
+        _scaling(settings, "ingress", target_ongoing_requests=_TARGET_HTTP_REQUESTS),
+        _HTTP_REQUESTS,
+    )
+    if not settings.connection:
+        return ingress.bind(args, detectors, None)
+    targets = {"target_streams": settings.analyzer_target_streams, "target_lag": settings.analyzer_target_lag}
+    scaling = _scaling(
+        settings, "analyzer", policy={"policy_function": StreamsAndLag, "policy_kwargs": targets}
+    )
+    analyzer = _deployment("Analyzer", AnalyzerReplica, engine_resources, scaling, _HTTP_REQUESTS)
+    return ingress.bind(args, {}, analyzer.bind(args, detectors))
+
+
+def _deployment(
+    name: str, replica: Any, resources: dict[str, float], scaling: dict[str, Any], requests: int
+) -> serve.Deployment:
+    deployment: serve.Deployment = serve.deployment(
+        name=name,
+        ray_actor_options=resources,
+        autoscaling_config=scaling,
+        max_ongoing_requests=requests,
+        health_check_period_s=2,
+        health_check_timeout_s=15,
+        graceful_shutdown_wait_loop_s=0.5,
+        graceful_shutdown_timeout_s=25,
+        logging_config={"enable_access_log": False, "log_level": "WARNING"},
+    )(replica)
+    return deployment
+
+
+def _resources(cpus: float | None, gpus: float | None) -> dict[str, float]:
+    return {"num_cpus": 1 if cpus is None else cpus, "num_gpus": gpus or 0}
+
+
+def _scaling(settings: Settings, kind: str, **target: Any) -> dict[str, Any]:
+    return {
+        "min_replicas": getattr(settings, f"{kind}_min_replicas"),
+        "max_replicas": getattr(settings, f"{kind}_max_replicas"),
+        "upscale_delay_s": settings.upscale_seconds,
+        "downscale_delay_s": settings.downscale_seconds,
+        "metrics_interval_s": _METRICS_SECONDS,
+        "look_back_period_s": 3 * _METRICS_SECONDS,
+        **target,
+    }

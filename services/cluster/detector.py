@@ -1,0 +1,47 @@
+"""The deployment of one sentence detector: Entailment, Aligner or Observer."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from groundwire.detectors.sentence_detector import Query, Reply, Role
+from groundwire.services.cluster.replica import WARM_UP, check_device, start_torch
+from groundwire.services.readings import log_fault
+from groundwire.services.settings import load_settings
+
+
+class DetectorReplica:
+    def __init__(self, overrides: Mapping[str, Any], role: Role) -> None:
+        settings = load_settings(overrides)
+        start_torch()
+        from groundwire.detectors.bundle import Bundle
+        from groundwire.detectors.loading import load_sentence_detector
+
+        self._detector = load_sentence_detector(Bundle.open(settings.bundle), role)
+        self._hung_seconds = settings.detector_seconds * settings.detector_attempts
+        self._busy_since: float | None = None
+        # One batch at a time has all the cores. The others wait here, where the autoscaler counts them.
+        self._thread = ThreadPoolExecutor(1)
+        self._thread.submit(self._score, [Query(WARM_UP.answer, WARM_UP.answer, ((0, 3),))]).result()
+
+    async def score(self, queries: list[Query]) -> list[Reply]:
+        return await asyncio.wrap_future(self._thread.submit(self._score, queries))
+
+    def check_health(self) -> None:
+        since = self._busy_since
+        if since is not None and time.monotonic() - since > self._hung_seconds:
+            raise RuntimeError("a batch has hung")
+        check_device()
+
+    def _score(self, queries: list[Query]) -> list[Reply]:
+        self._busy_since = time.monotonic()
+        try:
+            return self._detector.score(queries)
+        except Exception as error:
+            log_fault(error)
+            fault = type(error).__name__
+        finally:
+            self._busy_since = None
+        raise RuntimeError(fault)  # Serve logs it, so it must not carry the first one's message

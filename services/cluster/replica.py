@@ -1,0 +1,65 @@
+"""What the replicas that run a model share. Torch is imported late, once its threads are set."""
+
+import math
+import os
+from collections.abc import Mapping
+
+import ray
+from ray.serve.handle import DeploymentHandle
+
+from groundwire.detectors.sentence_detector import Role
+from groundwire.services.cluster.dispatcher import RayDispatcher
+from groundwire.services.engine import Engine
+from groundwire.services.settings import Settings
+from groundwire.streaming.events import Done, Reason
+from groundwire.streaming.records import Record, record_events
+
+Detectors = Mapping[Role, DeploymentHandle]
+WARM_UP = Record(
+    sources=["The bridge opened in 1932 and is 503 metres long."], answer="The bridge opened in 1958."
+)
+
+
+def start_torch() -> None:
+    """As many threads as Ray gave this replica cores. Idle ones sleep: spinning would slow its neighbours."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    import torch
+
+    cores = ray.get_runtime_context().get_assigned_resources().get("CPU", 1)
+    torch.set_num_threads(max(1, math.ceil(cores)))
+
+
+def check_device() -> None:
+    """After some CUDA errors every call fails until the process is replaced."""
+    import torch
+
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+def warm_engine(settings: Settings, detectors: Detectors) -> Engine:
+    """Returns once an answer has been through it, and so through every sentence detector."""
+    start_torch()
+    from groundwire.detectors.bundle import Bundle
+    from groundwire.detectors.loading import load_detector
+
+    dispatchers = {
+        role: RayDispatcher(handle, settings.detector_seconds, settings.detector_attempts)
+        for role, handle in detectors.items()
+    }
+    detector = load_detector(Bundle.open(settings.bundle), dispatchers, settings.cache_bytes)
+    # The detectors may still be downloading their models, and no real stream should fail for that.
+    while (reason := _warm_up(Engine(detector))) == Reason.DETECTOR_DOWN:
+        for dispatcher in dispatchers.values():
+            dispatcher.wait_for_cool_off()
+    if reason:
+        raise RuntimeError(f"the warm-up answer ended unverified: {reason}")
+    return Engine(detector, settings.limits)
+
+
+def _warm_up(engine: Engine) -> str | None:
+    for event in record_events(WARM_UP, "warm-up"):
+        engine.submit(event)
+    (done,) = (event for event in engine.drain() if isinstance(event, Done))
+    return done.reason

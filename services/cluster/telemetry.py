@@ -1,0 +1,73 @@
+"""A replica's telemetry, and the page that gathers the metrics of all of them."""
+
+import asyncio
+from collections.abc import Iterable
+from itertools import chain
+
+from prometheus_client import Metric
+from prometheus_client.core import GaugeMetricFamily
+from ray import serve
+from ray.exceptions import RayError
+from ray.serve.exceptions import RayServeException
+from ray.serve.handle import DeploymentHandle
+
+from groundwire.services.settings import Settings
+from groundwire.services.telemetry.exposition import LocalMetrics, MetricsPage
+from groundwire.services.telemetry.json_logs import log_as_json
+from groundwire.services.telemetry.sdk import Sdk
+
+_ANSWER_SECONDS = 4  # within Prometheus's usual 10
+
+
+class ObservedReplica:
+    """A deployment's base class."""
+
+    _sdk: Sdk | None = None
+
+    def _start_telemetry(self, settings: Settings) -> None:
+        context = serve.get_replica_context()
+        names = context.deployment, context.replica_id.unique_id
+        log_as_json(settings.log_level, *names)
+        self._metrics = LocalMetrics(*names)
+        self._sdk = Sdk(*names, self._metrics.reader)
+
+    async def _flush_telemetry(self) -> None:
+        """Ray ends a replica without running its exit handlers."""
+        if self._sdk:
+            await asyncio.to_thread(self._sdk.flush)
+
+    async def metrics(self) -> list[Metric]:
+        return self._metrics.collect()
+
+
+class ClusterMetrics:
+    """The sentence detectors are measured by their callers, so a scrape never waits behind a batch."""
+
+    def __init__(self, analyzer: DeploymentHandle | None) -> None:
+        context = serve.get_replica_context()
+        self._app = context.app_name
+        own = serve.get_deployment_handle(context.deployment, context.app_name)
+        self._handles = [own, analyzer] if analyzer else [own]
+
+    async def page(self) -> bytes:
+        """What does not answer is left out: an outage is when the rest is wanted most."""
+        parts = await asyncio.gather(self._count_replicas(), *map(self._ask_all, self._handles))
+        return MetricsPage(chain.from_iterable(parts)).render()
+
+    async def _ask_all(self, handle: DeploymentHandle) -> Iterable[Metric]:
+        try:
+            asked = handle.broadcast("metrics")
+            replies = await asked.results_async(timeout_s=_ANSWER_SECONDS, return_exceptions=True)
+        except (TimeoutError, RayError, RayServeException):
+            return []
+        return chain.from_iterable(reply for reply in replies if isinstance(reply, list))
+
+    async def _count_replicas(self) -> Iterable[Metric]:
+        try:
+            status = await asyncio.wait_for(asyncio.to_thread(serve.status), _ANSWER_SECONDS)
+        except (TimeoutError, RayError, RayServeException):
+            return []
+        running = GaugeMetricFamily("groundwire_replicas", "Running replicas.", labels=["deployment"])
+        for name, deployment in status.applications[self._app].deployments.items():
+            running.add_metric([name], deployment.replica_states.get("RUNNING", 0))
+        return [running]

@@ -1,0 +1,75 @@
+"""What an Analyzer asks of the log. A partition is one of the answers topic, unless it says otherwise."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+class LogUnavailable(Exception):
+    """For now: a broker is down, or the group is rebalancing."""
+
+
+class LogRecord(Protocol):
+    @property
+    def offset(self) -> int: ...
+    @property
+    def timestamp(self) -> int:
+        """In milliseconds."""
+
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes | None: ...
+    @property
+    def headers(self) -> Headers: ...
+
+
+class PlainRecord(NamedTuple):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+
+
+class Commit(NamedTuple):
+    offset: int
+    metadata: str
+
+
+class Polled(NamedTuple):
+    """A partition may be both lost and owned: it was away, and its records start again at its commit."""
+
+    lost: set[int]
+    owned: set[int]
+    records: Mapping[int, Sequence[LogRecord]]
+
+
+class Log(Protocol):
+    """One member of the consumer group. Any call that reaches a broker may raise `LogUnavailable`."""
+
+    def poll(self, seconds: float, paused: Collection[int]) -> Polled: ...
+
+    def committed(self, partition: int) -> Commit | None: ...
+
+    def ends(self, partitions: Collection[int]) -> dict[int, int]: ...
+
+    def position(self, partition: int) -> int:
+        """The offset that `poll` goes on from."""
+
+    def verdict_partitions(self) -> int: ...
+
+    def verdict_ends(self, verdict_partitions: Collection[int]) -> dict[int, int]: ...
+
+    def read_verdicts(self, verdict_partition: int, start: int, end: int) -> Iterator[LogRecord]: ...
+
+    def publish(self, verdict_partition: int, key: bytes, value: bytes, headers: Headers) -> None: ...
+
+    def reject(self, partition: int, offset: int, cause: str, detail: str) -> None: ...
+
+    def flush(self) -> None:
+        """Returns once all that was published or rejected is acknowledged."""
+
+    def commit(self, commits: Mapping[int, Commit]) -> None:
+        """Succeeds only for a current member of the group."""
