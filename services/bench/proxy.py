@@ -95,7 +95,7 @@ def proxy_lag(
     if len(answers) <= len(modes):
         raise ValueError(f"timing the proxy takes at least {len(modes) + 1} answers")
     headers = {"authorization": f"Bearer {api_key}"} if api_key else None
-    table = {}
+    table: dict[str, dict[str, float]] = {}
     with (
         _paced_upstream(upstream_port) as direct,
         nullcontext(service.rstrip("/")) if isinstance(service, str) else service(f"{direct}/v1") as proxied,
@@ -104,7 +104,8 @@ def proxy_lag(
         _arrivals(client, proxied, answers[0], rate, modes[0])
         for place, mode in enumerate(modes, 1):
             added = [
-                np.subtract(*(_arrivals(client, url, answer, rate, mode) for url in (proxied, direct)))
+                np.array(_arrivals(client, proxied, answer, rate, mode))
+                - _arrivals(client, direct, answer, rate, mode)
                 for answer in answers[place :: len(modes)]
             ]
             tokens = np.concatenate([each[:-1] for each in added])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from groundwire.services.http.errors import ApiError
@@ -24,12 +24,14 @@ async def read_object(request: Request, limit: int) -> dict[str, Any]:
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
-    async for part in request.stream():
-        body += part
-        if len(body) > limit:
-            raise too_large
     try:
+        async for part in request.stream():
+            body += part
+            if len(body) > limit:
+                raise too_large
         return parse_object(bytes(body))
+    except ClientDisconnect:
+        raise ApiError(400, "malformed_body", "The body was cut short.") from None
     except MalformedEvent as error:
         raise ApiError(400, "malformed_body", f"The body must be one JSON object: {error}") from None
 
