@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from groundwire.detectors.reading import OpenSentence
-from groundwire.detectors.sentence_detector import Dispatcher, Reply, Role
+from groundwire.detectors.sentence_detector import Dispatcher, Origin, Reply, Role
 
 _log = logging.getLogger(__name__)
 _BATCHES_IN_FLIGHT = 8  # for each detector
@@ -34,7 +34,8 @@ class Inquiries:
                 self._ask(role, asking)
 
     def _ask(self, role: Role, asking: list[OpenSentence]) -> None:
-        future = self._dispatchers[role].submit([s.queries[role] for s in asking], [s.stream for s in asking])
+        origins = [Origin(s.stream, s.sentence.end) for s in asking]
+        future = self._dispatchers[role].submit([s.queries[role] for s in asking], origins)
         self._flying[future] = role, asking
 
     def collect(self) -> None:

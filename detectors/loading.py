@@ -41,6 +41,11 @@ def build_sentence_detector(
     return Observer(profile.observer, device)
 
 
+def local_dispatchers(bundle: Bundle, device: torch.device | None = None) -> dict[Role, Dispatcher]:
+    own = roles(bundle.manifest.profile)
+    return {role: LocalDispatcher(load_sentence_detector(bundle, role, device)) for role in own}
+
+
 def default_cache_bytes(device: torch.device) -> int:
     return (
         int(_GPU_CACHE_SHARE * torch.cuda.mem_get_info(device)[0])
@@ -58,8 +63,7 @@ def load_detector(
     """Without `dispatchers` the sentence detectors run in this process."""
     device = device or default_device()
     if dispatchers is None:
-        own = roles(bundle.manifest.profile)
-        dispatchers = {role: LocalDispatcher(load_sentence_detector(bundle, role, device)) for role in own}
+        dispatchers = local_dispatchers(bundle, device)
     lens = bundle.tensors("lens")["lens"]
     analyzer = Analyzer(bundle.manifest.profile, lens, device, cache_bytes or default_cache_bytes(device))
     return FusedDetector(bundle, analyzer, dispatchers)

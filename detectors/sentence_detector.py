@@ -18,6 +18,14 @@ class Query(NamedTuple):
     words: tuple[Range, ...]  # the ranges of `text` that get a row in the reply
 
 
+class Origin(NamedTuple):
+    """Which sentence a query is about, for tracing."""
+
+    stream: str
+    end: int  # the sentence's, in the answer
+    traceparent: str = ""
+
+
 class SentenceDetector(Protocol):
     """A reply depends on its query alone, never on the batch."""
 
@@ -27,15 +35,14 @@ class SentenceDetector(Protocol):
 class Dispatcher(Protocol):
     """Reaches a sentence detector, here or remote. A failed future ends its streams `unverified`."""
 
-    def submit(self, queries: Sequence[Query], streams: Sequence[str]) -> Future[list[Reply]]:
-        """`streams` names each query's stream, for tracing."""
+    def submit(self, queries: Sequence[Query], origins: Sequence[Origin]) -> Future[list[Reply]]: ...
 
 
 class LocalDispatcher:
     def __init__(self, detector: SentenceDetector) -> None:
         self._detector = detector
 
-    def submit(self, queries: Sequence[Query], streams: Sequence[str]) -> Future[list[Reply]]:
+    def submit(self, queries: Sequence[Query], origins: Sequence[Origin]) -> Future[list[Reply]]:
         future: Future[list[Reply]] = Future()
         future.set_result(self._detector.score(queries))
         return future

@@ -8,7 +8,7 @@ from time import monotonic
 
 from groundwire.services.engine import Engine
 from groundwire.streaming.client.listeners import Listeners
-from groundwire.streaming.events import Inbound, Reason
+from groundwire.streaming.events import Inbound, Outbound, Reason
 from groundwire.streaming.transport import Listener
 
 _WAIT_SECONDS = 0.02
@@ -86,6 +86,9 @@ class EmbeddedTransport:
             return
         events = self.engine.step()
         for event in events:
-            self._listeners.deliver(event)
+            self._deliver(event)
         if not events and self._inbox.empty():
             self.engine.wait(_WAIT_SECONDS)
+
+    def _deliver(self, event: Outbound) -> None:
+        self._listeners.deliver(event)

@@ -44,9 +44,14 @@ class Guard(Client):
 def _load_embedded(settings: Settings) -> Transport:
     # Here, so that a Kafka client never loads torch.
     from groundwire.detectors.bundle import Bundle
-    from groundwire.detectors.loading import load_detector
-    from groundwire.services.embedded import EmbeddedTransport
+    from groundwire.detectors.loading import load_detector, local_dispatchers
     from groundwire.services.engine import Engine
+    from groundwire.services.telemetry.calls import observed_calls
+    from groundwire.services.telemetry.detector import ObservedDetector
+    from groundwire.services.telemetry.embedded import ObservedTransport
+    from groundwire.services.telemetry.stream_trace import Traces
 
-    detector = load_detector(Bundle.open(settings.bundle), cache_bytes=settings.cache_bytes)
-    return EmbeddedTransport(Engine(detector, settings.limits), sheds=False)
+    traces: Traces = {}
+    bundle = Bundle.open(settings.bundle)
+    detector = load_detector(bundle, observed_calls(local_dispatchers(bundle), traces), settings.cache_bytes)
+    return ObservedTransport(Engine(ObservedDetector(detector, traces), settings.limits), traces, sheds=False)

@@ -4,7 +4,7 @@ from collections import deque
 
 from groundwire.services.engine import Engine
 from groundwire.streaming.events import Inbound, MalformedEvent, Reason, Start, decode_inbound
-from groundwire.streaming.log.interface import Log, LogRecord
+from groundwire.streaming.log.interface import Cause, Log, LogRecord
 from groundwire.streaming.log.ledger import Ledger
 from groundwire.streaming.log.trace_headers import TraceHeaders
 from groundwire.streaming.progress import UNTOLD
@@ -37,6 +37,7 @@ class Intake:
         if event.stream != key:
             self._reject(ledger, "wrong_key", "the record's key is not its `stream`")
         elif event.stream in ledger.open:
+            self._trace.receive(event, record)
             self._engine.submit(event, ledger.clock)
         elif event.stream in ledger.history.finished:
             if isinstance(event, Start) and not ledger.replaying:
@@ -79,5 +80,6 @@ class Intake:
         self.ledgers[stream] = ledger
         self._trace.begin(stream, ledger.partition, record)
 
-    def _reject(self, ledger: Ledger, cause: str, detail: str) -> None:
+    def _reject(self, ledger: Ledger, cause: Cause, detail: str) -> None:
+        self._trace.reject(ledger.partition, ledger.position, cause)
         self._log.reject(ledger.partition, ledger.position, cause, detail)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from ipaddress import IPv6Address, ip_address
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -36,6 +36,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     api_key: Annotated[
         Secret | None, Meta(description="The key that HTTP callers must send. Required off loopback.")
     ] = None
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"],
+        Meta(description="The least level that replicas log. At info there is a line for each stream."),
+    ] = "info"
     body_bytes: Annotated[Count, Meta(description="The largest HTTP body or WebSocket message.")] = 8_000_000
     verdict_seconds: Annotated[
         Seconds, Meta(description="How long an HTTP caller waits for a verdict that is owed.")

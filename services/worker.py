@@ -5,6 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -133,8 +134,8 @@ class Worker:
             # Source ids can be of any length, and a verdict that no record holds would stop its partition.
             spans = [replace(span, label="unsupported", evidence=[]) for span in event.spans]
             value = encode(replace(event, spans=spans, citations=[]))
-        headers = self._trace.headers_for(event)
-        self._log.publish(ledger.verdict_partition, event.stream.encode(), value, headers)
+        send = partial(self._log.publish, ledger.verdict_partition, event.stream.encode(), value)
+        self._trace.publish(event, send)
         if isinstance(event, Done):
             ledger.finish(event.stream, self._clock())
             del self._intake.ledgers[event.stream]

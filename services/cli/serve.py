@@ -8,7 +8,7 @@ import click
 
 from groundwire.services.cli.kafka_errors import explained
 from groundwire.services.cli.setting_options import setting_options, settings_from
-from groundwire.services.settings import Settings, describe
+from groundwire.services.settings import Settings, SettingsError, describe
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -32,8 +32,13 @@ def command(**options: Any) -> None:
 
 def _check_surroundings(settings: Settings) -> None:
     """What would otherwise fail half a minute later, in a replica's log."""
+    from groundwire.services.telemetry.sdk import check_variables
     from groundwire.streaming.log.topics import create_topics
 
+    try:
+        check_variables()
+    except SettingsError as error:
+        raise click.UsageError(str(error)) from None
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         socket.create_server((settings.host, settings.port), family=family).close()

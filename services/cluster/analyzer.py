@@ -8,7 +8,11 @@ from threading import Event, Thread
 from typing import Any
 
 from groundwire.services.cluster.replica import Detectors, check_device, warm_engine
+from groundwire.services.cluster.telemetry import ObservedReplica
 from groundwire.services.settings import load_settings
+from groundwire.services.telemetry.kafka import KafkaObserver
+from groundwire.services.telemetry.metrics import observe_worker
+from groundwire.services.telemetry.stream_trace import Traces
 from groundwire.services.worker import Worker
 from groundwire.streaming.log.kafka import KafkaLog
 from groundwire.streaming.log.topics import create_topics
@@ -17,17 +21,21 @@ _DRAIN_SECONDS = 5
 _HUNG_SECONDS = 120
 
 
-class AnalyzerReplica:
+class AnalyzerReplica(ObservedReplica):
     _thread: Thread | None = None  # Serve calls `__del__` after a failed start too
 
     def __init__(self, overrides: Mapping[str, Any], detectors: Detectors) -> None:
         settings = load_settings(overrides)
         assert settings.connection
+        self._start_telemetry(settings)
+        traces: Traces = {}
         self._partition_count = create_topics(settings.connection, settings.partitions)
         # Before joining the group, so that no partition waits for a model to load.
-        engine = warm_engine(settings, detectors)
+        engine = warm_engine(settings, detectors, traces)
         self._log = KafkaLog(settings.connection, settings.group, settings.session_seconds)
-        self._worker = Worker(engine, self._log, settings.session_seconds)
+        observer = KafkaObserver(traces, settings.connection, settings.group)
+        self._worker = Worker(engine, self._log, settings.session_seconds, observer)
+        observe_worker(self._worker)
         self._stopping = Event()
         self._turned_at = time.monotonic()
         self._thread = Thread(target=self._run, name="groundwire-analyzer", daemon=True)
@@ -58,3 +66,4 @@ class AnalyzerReplica:
         if self._thread:
             self._stopping.set()
             await asyncio.to_thread(self._thread.join)
+        await self._flush_telemetry()

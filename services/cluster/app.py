@@ -1,10 +1,10 @@
 """The Serve application. In a Serve config file:
 
 import_path: groundwire.services.cluster.app:build
-args: {kafka: "broker:9092", analyzer_max_replicas: 4}
+args: {kafka: "broker:9092", analyzer_max_replicas: 4, entailment: {detector_gpus: 0.25}}
 """
 
-from typing import Any
+from typing import Any, get_args
 
 from ray import serve
 from ray.serve import Application
@@ -30,20 +30,18 @@ def detector_roles(settings: Settings) -> list[Role]:
 
 
 def build(args: dict[str, Any]) -> Application:
-    """`args` are settings by name. Each replica takes the others from its own environment."""
-    if secrets := [setting for setting in describe() if setting.is_secret and args.get(setting.name)]:
+    """`args` are settings by name. Each replica takes the others from its own environment.
+
+    Under a sentence detector's role are the settings that differ for it.
+    """
+    own = {role: args.get(role, {}) for role in get_args(Role)}
+    args = {name: value for name, value in args.items() if name not in own}
+    if secrets := [
+        s for s in describe() for given in (args, *own.values()) if s.is_secret and given.get(s.name)
+    ]:
         raise SettingsError(f"Ray stores and shows `args`: give {secrets[0].name} as {secrets[0].variable}")
     settings = load_settings(args)
-    detectors = {
-        role: _deployment(
-            role.title(),
-            DetectorReplica,
-            _resources(settings.detector_cpus, settings.detector_gpus),
-            _scaling(settings, "detector", target_ongoing_requests=_TARGET_BATCHES),
-            _BATCHES_AT_A_DETECTOR,
-        ).bind(args, role)
-        for role in detector_roles(settings)
-    }
+    detectors = {role: _detector(role, args | own[role]) for role in detector_roles(settings)}
     engine_resources = _resources(settings.analyzer_cpus, settings.analyzer_gpus)
     ingress = _deployment(
         "Ingress",
@@ -60,6 +58,17 @@ def build(args: dict[str, Any]) -> Application:
     )
     analyzer = _deployment("Analyzer", AnalyzerReplica, engine_resources, scaling, _HTTP_REQUESTS)
     return ingress.bind(args, {}, analyzer.bind(args, detectors))
+
+
+def _detector(role: Role, args: dict[str, Any]) -> Application:
+    settings = load_settings(args)
+    return _deployment(
+        role.title(),
+        DetectorReplica,
+        _resources(settings.detector_cpus, settings.detector_gpus),
+        _scaling(settings, "detector", target_ongoing_requests=_TARGET_BATCHES),
+        _BATCHES_AT_A_DETECTOR,
+    ).bind(args, role)
 
 
 def _deployment(

@@ -8,26 +8,30 @@ from typing import Any
 
 from groundwire.detectors.sentence_detector import Query, Reply, Role
 from groundwire.services.cluster.replica import WARM_UP, check_device, start_torch
+from groundwire.services.cluster.telemetry import ObservedReplica
 from groundwire.services.readings import log_fault
 from groundwire.services.settings import load_settings
+from groundwire.services.telemetry.calls import scoring_batch
 
 
-class DetectorReplica:
+class DetectorReplica(ObservedReplica):
     def __init__(self, overrides: Mapping[str, Any], role: Role) -> None:
         settings = load_settings(overrides)
+        self._start_telemetry(settings)
         start_torch()
         from groundwire.detectors.bundle import Bundle
         from groundwire.detectors.loading import load_sentence_detector
 
         self._detector = load_sentence_detector(Bundle.open(settings.bundle), role)
+        self._role = role
         self._hung_seconds = settings.detector_seconds * settings.detector_attempts
         self._busy_since: float | None = None
         # One batch at a time has all the cores. The others wait here, where the autoscaler counts them.
         self._thread = ThreadPoolExecutor(1)
-        self._thread.submit(self._score, [Query(WARM_UP.answer, WARM_UP.answer, ((0, 3),))]).result()
+        self._thread.submit(self._score, [Query(WARM_UP.answer, WARM_UP.answer, ((0, 3),))], []).result()
 
-    async def score(self, queries: list[Query]) -> list[Reply]:
-        return await asyncio.wrap_future(self._thread.submit(self._score, queries))
+    async def score(self, queries: list[Query], traceparents: list[str]) -> list[Reply]:
+        return await asyncio.wrap_future(self._thread.submit(self._score, queries, traceparents))
 
     def check_health(self) -> None:
         since = self._busy_since
@@ -35,10 +39,14 @@ class DetectorReplica:
             raise RuntimeError("a batch has hung")
         check_device()
 
-    def _score(self, queries: list[Query]) -> list[Reply]:
+    async def __del__(self) -> None:
+        await self._flush_telemetry()
+
+    def _score(self, queries: list[Query], traceparents: list[str]) -> list[Reply]:
         self._busy_since = time.monotonic()
         try:
-            return self._detector.score(queries)
+            with scoring_batch(self._role, traceparents):
+                return self._detector.score(queries)
         except Exception as error:
             log_fault(error)
             fault = type(error).__name__

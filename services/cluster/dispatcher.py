@@ -8,7 +8,7 @@ from ray.exceptions import RayError, RayTaskError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from groundwire.detectors.sentence_detector import Query, Reply
+from groundwire.detectors.sentence_detector import Origin, Query, Reply
 
 _CALLS = 16
 _RETRY_SECONDS = 1.0
@@ -27,27 +27,27 @@ class RayDispatcher:
         self._threads = ThreadPoolExecutor(_CALLS, f"groundwire-{handle.deployment_name}")
         self._down_until = 0.0
 
-    def submit(self, queries: Sequence[Query], streams: Sequence[str]) -> Future[list[Reply]]:
-        return self._threads.submit(self._call, list(queries))
+    def submit(self, queries: Sequence[Query], origins: Sequence[Origin]) -> Future[list[Reply]]:
+        return self._threads.submit(self._call, list(queries), [origin.traceparent for origin in origins])
 
     def wait_for_cool_off(self) -> None:
         time.sleep(max(0.0, self._down_until - time.monotonic()))
 
-    def _call(self, queries: list[Query]) -> list[Reply]:
+    def _call(self, queries: list[Query], traceparents: list[str]) -> list[Reply]:
         if time.monotonic() < self._down_until:
             raise DetectorDown
         for attempt in range(self._attempts):
             time.sleep(attempt * _RETRY_SECONDS)
             try:
-                return self._attempt(queries)
+                return self._attempt(queries, traceparents)
             except (TimeoutError, RayError, RayServeException) as error:
                 answered = isinstance(error, RayTaskError)
         if not answered:  # one that raises on these sentences may be well for others
             self._down_until = time.monotonic() + _COOL_OFF_SECONDS
         raise DetectorDown
 
-    def _attempt(self, queries: list[Query]) -> list[Reply]:
-        response = self._handle.score.remote(queries)
+    def _attempt(self, queries: list[Query], traceparents: list[str]) -> list[Reply]:
+        response = self._handle.score.remote(queries, traceparents)
         try:
             replies: list[Reply] = response.result(timeout_s=self._seconds)
         except TimeoutError:

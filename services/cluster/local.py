@@ -28,6 +28,8 @@ def local_ray() -> Iterator[None]:
             RAY_AUTH_MODE="token",  # Ray makes one in the private home
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # on any system, this keeps the node on loopback
             RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",  # under `uv run` it would copy the working directory
+            RAY_DEDUP_LOGS="0",  # these two keep each line of a replica's log whole, and JSON
+            RAY_DISABLE_WORKER_LOG_PREFIX="1",
             RAY_enable_worker_prestart="0",  # an idle process for each core
             RAY_prestart_worker_first_driver="0",
         )

@@ -11,6 +11,10 @@ from groundwire.detectors.sentence_detector import Role
 from groundwire.services.cluster.dispatcher import RayDispatcher
 from groundwire.services.engine import Engine
 from groundwire.services.settings import Settings
+from groundwire.services.telemetry.calls import observed_calls
+from groundwire.services.telemetry.detector import ObservedDetector
+from groundwire.services.telemetry.metrics import observe_engine
+from groundwire.services.telemetry.stream_trace import Traces
 from groundwire.streaming.events import Done, Reason
 from groundwire.streaming.records import Record, record_events
 
@@ -38,24 +42,29 @@ def check_device() -> None:
         torch.cuda.synchronize()
 
 
-def warm_engine(settings: Settings, detectors: Detectors) -> Engine:
+def warm_engine(settings: Settings, detectors: Detectors, traces: Traces) -> Engine:
     """Returns once an answer has been through it, and so through every sentence detector."""
     start_torch()
     from groundwire.detectors.bundle import Bundle
+    from groundwire.detectors.language import is_foreign
     from groundwire.detectors.loading import load_detector
 
+    is_foreign("Guests get free breakfast on weekdays.")  # its models take seconds to load on first use
     dispatchers = {
         role: RayDispatcher(handle, settings.detector_seconds, settings.detector_attempts)
         for role, handle in detectors.items()
     }
-    detector = load_detector(Bundle.open(settings.bundle), dispatchers, settings.cache_bytes)
+    observed = observed_calls(dispatchers, traces)
+    detector = load_detector(Bundle.open(settings.bundle), observed, settings.cache_bytes)
     # The detectors may still be downloading their models, and no real stream should fail for that.
     while (reason := _warm_up(Engine(detector))) == Reason.DETECTOR_DOWN:
         for dispatcher in dispatchers.values():
             dispatcher.wait_for_cool_off()
     if reason:
         raise RuntimeError(f"the warm-up answer ended unverified: {reason}")
-    return Engine(detector, settings.limits)
+    engine = Engine(ObservedDetector(detector, traces), settings.limits)
+    observe_engine(engine)
+    return engine
 
 
 def _warm_up(engine: Engine) -> str | None:

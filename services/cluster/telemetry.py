@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Iterable
 from itertools import chain
 
-from prometheus_client import Metric
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric
 from prometheus_client.core import GaugeMetricFamily
 from ray import serve
 from ray.exceptions import RayError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
+from starlette.responses import Response
 
 from groundwire.services.settings import Settings
 from groundwire.services.telemetry.exposition import LocalMetrics, MetricsPage
@@ -49,10 +50,10 @@ class ClusterMetrics:
         own = serve.get_deployment_handle(context.deployment, context.app_name)
         self._handles = [own, analyzer] if analyzer else [own]
 
-    async def page(self) -> bytes:
+    async def page(self) -> Response:
         """What does not answer is left out: an outage is when the rest is wanted most."""
         parts = await asyncio.gather(self._count_replicas(), *map(self._ask_all, self._handles))
-        return MetricsPage(chain.from_iterable(parts)).render()
+        return Response(MetricsPage(chain.from_iterable(parts)).render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _ask_all(self, handle: DeploymentHandle) -> Iterable[Metric]:
         try:

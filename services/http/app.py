@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
+from fastapi.telemetry import TelemetryConfig
 from fastapi_offline import FastAPIOffline
 from starlette.requests import Request
 from starlette.responses import Response
@@ -25,6 +26,12 @@ from groundwire.services.http.sockets import StreamsSocket
 from groundwire.services.settings import Settings
 from groundwire.streaming.client.client import Client
 from groundwire.streaming.transport import Transport
+
+_TELEMETRY: TelemetryConfig = {
+    "exclude": lambda scope: scope["path"] not in ("/v1/check", "/v1/streams", "/v1/chat/completions"),
+    "operation_spans": False,
+    "logs": False,  # an exception's message could quote a user's text
+}
 
 
 def create_app(
@@ -46,7 +53,9 @@ def create_app(
             await asyncio.to_thread(live.close)
 
     # Its Swagger UI loads from this service, not from a CDN.
-    app = FastAPIOffline(title="Groundwire", lifespan=lifespan, static_url="/docs/assets", redoc_url=None)
+    app = FastAPIOffline(
+        title="Groundwire", lifespan=lifespan, static_url="/docs/assets", redoc_url=None, telemetry=_TELEMETRY
+    )
     app.openapi = openapi_document  # type: ignore[method-assign]
     app.add_middleware(AccessControl, key=settings.api_key)
     for error in EXPECTED_ERRORS:

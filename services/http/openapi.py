@@ -87,6 +87,9 @@ def openapi_document() -> Json:
         "/v1/recent": {
             "get": operation("List recent streams", "The newest first, with no text.", _json(recent))
         },
+        "/metrics": {
+            "get": operation("Read the metrics of all replicas", "For Prometheus.", {"text/plain": {}})
+        },
         "/healthz": probe("Is the process alive?"),
         "/readyz": probe("Can it check answers?"),
     }

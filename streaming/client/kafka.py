@@ -1,16 +1,19 @@
 """Any number of streams over one Kafka producer and one consumer."""
 
 import logging
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
+from functools import partial
 from threading import Event, Thread
+from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
 
 from groundwire.streaming.client.errors import EventTooLarge, TransportError
 from groundwire.streaming.client.listeners import Listeners
-from groundwire.streaming.events import Inbound, MalformedEvent, Start, decode_outbound, encode
+from groundwire.streaming.events import Alert, Inbound, MalformedEvent, Start, decode_outbound, encode
 from groundwire.streaming.log.connection import Connection
+from groundwire.streaming.log.spans import processing, send_in_span
 from groundwire.streaming.transport import Listener
 
 MAX_EVENT_BYTES = 1_000_000  # with its key and framing, within a broker's default limit of 1 MiB
@@ -51,8 +54,11 @@ class KafkaTransport:
         if len(value) > MAX_EVENT_BYTES:
             what = "the sources and question take" if isinstance(event, Start) else "one delta takes"
             raise EventTooLarge(f"{what} {len(value):,} bytes, and a Kafka record holds {MAX_EVENT_BYTES:,}")
+        topic = self._connection.answers_topic
+        send = partial(self._producer.send, topic, value, event.stream.encode())
         try:
-            sent = self._producer.send(self._connection.answers_topic, value, event.stream.encode())
+            # The service takes a stream's trace from its first record.
+            sent = send_in_span(topic, event.stream, None, send) if isinstance(event, Start) else send()
         except KafkaError as error:
             raise TransportError(f"Kafka did not take an event: {error}") from error
         sent.add_errback(self._refused, event.stream)
@@ -114,7 +120,7 @@ class KafkaTransport:
                     self._follow_new_partitions()
                     for records in self._consumer.poll(_POLL_MS).values():
                         for record in records:
-                            self._deliver(record.key or b"", record.value or b"")
+                            self._deliver(record)
         except Exception as error:
             self._listeners.close(f"reading verdicts from Kafka failed: {error}", error)
 
@@ -127,9 +133,13 @@ class KafkaTransport:
             for partition, offset in positions.items():
                 self._consumer.seek(partition, offset)
 
-    def _deliver(self, key: bytes, value: bytes) -> None:
-        if key.decode(errors="replace") in self._listeners:  # other clients' verdicts are never parsed
-            try:
-                self._listeners.deliver(decode_outbound(value))
-            except MalformedEvent as error:
-                _log.warning("skipped a record on the verdict topic: %s", error)
+    def _deliver(self, record: Any) -> None:
+        if (record.key or b"").decode(errors="replace") not in self._listeners:
+            return  # other clients' verdicts are never parsed
+        try:
+            event = decode_outbound(record.value or b"")
+        except MalformedEvent as error:
+            _log.warning("skipped a record on the verdict topic: %s", error)
+            return
+        with nullcontext() if isinstance(event, Alert) else processing(record, event.stream):
+            self._listeners.deliver(event)

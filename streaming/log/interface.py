@@ -1,9 +1,10 @@
 """What an Analyzer asks of the log. A partition is one of the answers topic, unless it says otherwise."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 Headers = Sequence[tuple[str, bytes | None]]
+Cause = Literal["malformed_event", "wrong_key", "wrong_partition", "reused_id", "missing_start"]
 
 
 class LogUnavailable(Exception):
@@ -64,7 +65,8 @@ class Log(Protocol):
 
     def read_verdicts(self, verdict_partition: int, start: int, end: int) -> Iterator[LogRecord]: ...
 
-    def publish(self, verdict_partition: int, key: bytes, value: bytes, headers: Headers) -> None: ...
+    def publish(self, verdict_partition: int, key: bytes, value: bytes, headers: Headers) -> object:
+        """Returns the client's receipt, which only tracing reads."""
 
     def reject(self, partition: int, offset: int, cause: str, detail: str) -> None: ...
 

@@ -170,11 +170,12 @@ class KafkaLog:
                 if start in (before, None):
                     raise LogUnavailable("the verdict topic does not answer")
 
-    def publish(self, verdict_partition: int, key: bytes, value: bytes, headers: Headers) -> None:
+    def publish(self, verdict_partition: int, key: bytes, value: bytes, headers: Headers) -> object:
         sent = self._producer.send(
             self._connection.verdicts_topic, value, key, list(headers), verdict_partition
         )
         self._unacknowledged.append(sent)
+        return sent
 
     def reject(self, partition: int, offset: int, cause: str, detail: str) -> None:
         topic = self._connection.answers_topic

@@ -1,5 +1,6 @@
 """Spans for Kafka records, by OpenTelemetry's messaging conventions. Without an SDK they record nothing."""
 
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -45,6 +46,18 @@ def send_in_span(topic: str, stream: str, parent: Context | None, send: Send) ->
     sent.add_callback(partial(_acknowledged, span))
     sent.add_errback(partial(_refused, span))
     return sent
+
+
+def processing(record: Any, stream: str) -> AbstractContextManager[Span]:
+    """The span of a consumer's work on one of kafka-python's records."""
+    attributes = messaging_attributes("process", record.topic, stream, record.partition, record.offset)
+    return TRACER.start_as_current_span(
+        f"process {record.topic}",
+        parent_in(record.headers),
+        SpanKind.CONSUMER,
+        attributes,
+        record_exception=False,
+    )
 
 
 def mark_failed(span: Span, kind: str) -> None:

@@ -1,8 +1,12 @@
 """Carries each stream's W3C trace context from its first record to its verdicts."""
 
-from groundwire.streaming.events import Done, Outbound
-from groundwire.streaming.log.interface import Headers, LogRecord
+from collections.abc import Callable
+from typing import Any
 
+from groundwire.streaming.events import Done, Inbound, Outbound
+from groundwire.streaming.log.interface import Cause, Headers, LogRecord
+
+Send = Callable[[Headers], Any]  # sends one record with these headers
 _NAMES = ("traceparent", "tracestate")
 _MOST_BYTES = 512
 
@@ -19,8 +23,14 @@ class TraceHeaders:
             (n, value) for n, value in found.items() if value and len(value) <= _MOST_BYTES
         ]
 
-    def headers_for(self, event: Outbound) -> Headers:
-        return self._headers.pop(event.stream) if isinstance(event, Done) else self._headers[event.stream]
+    def receive(self, event: Inbound, record: LogRecord) -> None:
+        """A later record of an open stream."""
+
+    def reject(self, partition: int, offset: int, cause: Cause) -> None:
+        """A record that no stream could take."""
+
+    def publish(self, event: Outbound, send: Send) -> None:
+        send(self._headers.pop(event.stream) if isinstance(event, Done) else self._headers[event.stream])
 
     def drop(self, stream: str) -> None:
         """The stream has gone to another replica."""

@@ -1,0 +1,97 @@
+"""A detector that tells each stream's trace how far it has come, and measures its steps."""
+
+from collections.abc import Sequence
+from time import perf_counter
+from typing import cast
+
+from groundwire.services.telemetry import metrics
+from groundwire.services.telemetry.stream_trace import StreamTrace, Traces
+from groundwire.streaming.scheduler import Demand
+from groundwire.streaming.scoring import Detector, Finding, Reading, SourceText
+from groundwire.streaming.segmenter import Sentence, Word
+
+_WAITING, _READING_SOURCES = "wait for admission", "read sources"
+_ANALYZER = {"detector": "analyzer"}
+
+
+class ObservedReading:
+    def __init__(self, inner: Reading, trace: StreamTrace) -> None:
+        self.inner, self._trace = inner, trace
+        self.source_tokens = 0  # still to read
+        self._sentences = 0
+        self._phase: str | None = _WAITING
+        trace.enter_phase(_WAITING)
+
+    @property
+    def admitted(self) -> bool:
+        return self.inner.admitted
+
+    def add(self, parts: Sequence[Word | Sentence]) -> None:
+        for part in parts:
+            if isinstance(part, Sentence):
+                self._trace.close_sentence(self._sentences, part.end, len(part.words))
+                self._sentences += 1
+        self.inner.add(parts)
+
+    def finish(self) -> None:
+        self.inner.finish()
+
+    def demand(self) -> Demand:
+        demand = self.inner.demand()
+        self.source_tokens = demand.sources
+        phase = _READING_SOURCES if demand.sources else None if self.inner.admitted else _WAITING
+        if phase != self._phase:
+            self._phase = phase
+            self._trace.enter_phase(phase, {"groundwire.tokens": demand.sources})
+        return demand
+
+    def close(self) -> None:
+        self.inner.close()
+
+
+class ObservedDetector:
+    def __init__(self, inner: Detector, traces: Traces) -> None:
+        self._inner, self._traces = inner, traces
+
+    @property
+    def name(self) -> str:
+        return self._inner.name
+
+    @property
+    def cache_use(self) -> float:
+        return self._inner.cache_use
+
+    @property
+    def has_work(self) -> bool:
+        return self._inner.has_work
+
+    def open(
+        self, stream: str, question: str, sources: Sequence[SourceText], threshold: float | None
+    ) -> Reading:
+        trace = self._traces[stream]
+        chars = sum(len(source.text) for source in sources)
+        trace.span.set_attributes({"groundwire.model": self.name, "groundwire.sources.chars": chars})
+        return ObservedReading(self._inner.open(stream, question, sources, threshold), trace)
+
+    def run(self, grants: Sequence[tuple[Reading, int]]) -> list[tuple[str, Finding]]:
+        granted = cast(Sequence[tuple[ObservedReading, int]], grants)
+        began = perf_counter()
+        findings = self._inner.run([(reading.inner, tokens) for reading, tokens in granted])
+        if granted:
+            metrics.BATCH_DURATION.record(perf_counter() - began, _ANALYZER)
+            metrics.BATCH_SIZE.record(len(granted), _ANALYZER)
+            self._count_tokens(granted)
+        return findings
+
+    def wait(self, seconds: float) -> None:
+        self._inner.wait(seconds)
+
+    def reset(self) -> None:
+        self._inner.reset()
+
+    def _count_tokens(self, granted: Sequence[tuple[ObservedReading, int]]) -> None:
+        sources = sum(min(tokens, reading.source_tokens) for reading, tokens in granted)
+        answers = sum(tokens for _, tokens in granted) - sources
+        for kind, count in (("source", sources), ("answer", answers)):
+            if count:
+                metrics.TOKENS.add(count, {"kind": kind})
