@@ -101,7 +101,7 @@ class Engine:
             self._readings.touch(held.stream)
 
     def expire(self, now: float, streams: Iterable[str] | None = None) -> None:
-        """Ends those of `streams`, or of all, that are idle or too old. Their input up to `now` must be in."""
+        """Ends those of `streams`, or of all, that are idle or too old. Submit input up to `now` first."""
         for name in self._open if streams is None else streams:
             if held := self._open.get(name):
                 self._check_time(held, now)

@@ -29,14 +29,11 @@ class Readings:
         self._readings: dict[Stream, Reading] = {}
         self._changed: dict[Stream, None] = {}  # with input that their reading has not seen
         self._suspects: deque[Stream] = deque()  # the first is being read alone
+        self.has_tokens = False  # as the last run left it: asking a reading does work, which may raise
 
     @property
     def busy(self) -> bool:
         return bool(self._changed or self._suspects) or self._can_run
-
-    @property
-    def has_tokens(self) -> bool:
-        return any(any(reading.demand()) for reading in self._readings.values())
 
     @property
     def _can_run(self) -> bool:
@@ -57,10 +54,12 @@ class Readings:
 
     def run(self) -> list[tuple[str, Finding]]:
         try:
-            return self._detector.run(self._plan())
+            findings = self._detector.run(self._plan())
+            self.has_tokens = any(any(reading.demand()) for reading in self._readings.values())
         except Exception as error:
             log_fault(error)
             return self._recover()
+        return findings
 
     def _plan(self) -> list[tuple[Reading, int]]:
         if self._suspects and self._suspects[0] in self._readings and not self._can_run:
@@ -81,7 +80,7 @@ class Readings:
         try:
             reading = self._detector.open(start.stream, stream.question, stream.sources, start.threshold)
         except Exception:
-            self._suspects.appendleft(stream)
+            self._suspects = self._suspects or deque([stream])
             raise
         self._readings[stream] = reading
 
@@ -95,6 +94,7 @@ class Readings:
         involved = list(dict.fromkeys([*self._readings, *list(self._suspects)[:1]]))
         self._detector.reset()
         self._readings.clear()
+        self.has_tokens = False
         if len(involved) == 1:
             return [(involved[0].start.stream, Closed(Reason.INTERNAL_ERROR))]
         self._suspects = deque(involved)

@@ -19,6 +19,7 @@ from groundwire.streaming.log.trace_headers import TraceHeaders
 
 _log = logging.getLogger(__name__)
 _CHECKPOINT_SECONDS = 1.0
+_MEASURE_RETRY_SECONDS = 5.0
 _IDLE_POLL_SECONDS = 0.25
 _DETECTOR_WAIT_SECONDS = 0.01
 _MOST_VERDICT_BYTES = 900_000
@@ -51,7 +52,7 @@ class Worker:
         self._ledgers: dict[int, Ledger] = {}
         self._backlogs: dict[int, deque[LogRecord]] = {}  # of every partition that it owns
         self._unpublished: list[Outbound] = []
-        self._committed_at = -math.inf
+        self._committed_at = self._measure_at = -math.inf
         self._lag = 0
         self.available = True  # whether the last turn reached the log
 
@@ -66,6 +67,7 @@ class Worker:
             self._adopt()
             if not self._committed_within(min(_CHECKPOINT_SECONDS, self._lease_seconds)):
                 self._checkpoint()
+            if self._clock() >= self._measure_at:
                 self._measure()
             self._take_in()
             self._advance()
@@ -154,6 +156,8 @@ class Worker:
     def _measure(self) -> None:
         """Finds the lag, and applies the time limits: by record time while behind, else by the wall clock."""
         now, lag = self._clock(), 0
+        # If one partition has no leader this times out, and the others must get their turns in between.
+        self._measure_at = now + _MEASURE_RETRY_SECONDS
         ends = self._log.ends(self._ledgers)
         verdict_ends = self._log.verdict_ends({ledger.verdict_partition for ledger in self._ledgers.values()})
         for partition, ledger in self._ledgers.items():
@@ -164,4 +168,4 @@ class Worker:
             self._engine.expire(ledger.clock, ledger.open)
             lag += unread
         self._engine.shed(now)
-        self._lag = lag
+        self._lag, self._measure_at = lag, now + _CHECKPOINT_SECONDS

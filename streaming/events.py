@@ -165,7 +165,7 @@ def decode(data: bytes | str, decoder: msgspec.json.Decoder[Decoded]) -> Decoded
         except msgspec.ValidationError:
             raise
         except (msgspec.DecodeError, UnicodeEncodeError):
-            # msgspec refuses half of a surrogate pair, which JavaScript sends when a delta ends inside an emoji.
+            # msgspec refuses half of a surrogate pair, as JavaScript sends when a delta ends in an emoji.
             decoded: Decoded = msgspec.convert(json.loads(data), decoder.type)
             return decoded
     except msgspec.ValidationError as error:

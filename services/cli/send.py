@@ -43,8 +43,8 @@ def command(
 ) -> None:
     """Stream the answers in FILE into the answers topic, as a chat product would.
 
-    FILE is read as by `check`. A record's id is its stream's, and the service judges an id only once. A record
-    that cannot be sent is named on standard error, the others go on, and the exit status is 2.
+    FILE is read as by `check`. A record's id is its stream's, and the service judges an id only once. A
+    record that cannot be sent is named on standard error, the others go on, and the exit status is 2.
     """
     from kafka import KafkaProducer
 

@@ -13,7 +13,7 @@ _OBJECT_STORE_BYTES = 256 << 20  # it holds only batches of sentences in flight
 
 @contextmanager
 def local_ray() -> Iterator[None]:
-    """A private cluster that calls nobody and needs a token. It changes this process's environment for good."""
+    """A private cluster that calls nobody and needs a token. It changes this process's environment."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its environment was set")
     with tempfile.TemporaryDirectory(prefix="groundwire-", ignore_cleanup_errors=True) as home:

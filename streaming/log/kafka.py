@@ -131,7 +131,7 @@ class KafkaLog:
             records.setdefault(place.partition, []).extend(batch)
 
     def _skip_unreadable(self) -> dict[TopicPartition, list[LogRecord]]:
-        """A header name that is not UTF-8, say. kafka-python would never get past it, nor tell where it is."""
+        """A header name that is not UTF-8, say. kafka-python would never pass it, nor tell where it is."""
         place = self._consumer._fetcher._next_partition_records.topic_partition
         offset = self._consumer.position(place)
         self._consumer.seek(place, offset + 1)

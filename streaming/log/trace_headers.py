@@ -12,7 +12,7 @@ _MOST_BYTES = 512
 
 
 class TraceHeaders:
-    """Sees every stream begin, and every event as it is published. A subclass can record spans and metrics."""
+    """Sees every stream begin, and every event as it is published. A subclass can record telemetry."""
 
     def __init__(self) -> None:
         self._headers: dict[str, Headers] = {}
