@@ -38,7 +38,8 @@ class StreamingBiGru(nn.Module):
 def _scan(gru: nn.Module, rows: Tensor, lengths: np.ndarray, initial: Tensor | None) -> Tensor:
     """Runs over consecutive stretches of rows, padding together those of like length."""
     starts = lengths.cumsum() - lengths
-    sizes = np.ceil(np.log2(np.maximum(lengths, 32)))
+    # Each step of each group costs a call, so only stretches far shorter than the longest go apart.
+    sizes = 2 * np.maximum(lengths, 32) < lengths.max()
     outputs, places = [], []
     for size in np.unique(sizes):
         members = np.flatnonzero(sizes == size)

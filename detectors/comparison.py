@@ -1,5 +1,6 @@
 """A claim beside its premise, word by word: what the features and the evidence are both read from."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -14,6 +15,7 @@ from groundwire.streaming.segmenter import split_words
 
 _CLAUSE_ENDS = (".", ";", "!", "?", "but", "while", "although", "though", "however", "because")
 _NEGATION_REACH = 10
+_NEIGHBOURS = 4  # on each side
 
 
 class Token(NamedTuple):
@@ -35,12 +37,12 @@ def tokenize(text: str, places: Sequence[Range], *, implied: bool) -> list[Token
     clause, since_negation = 0, _NEGATION_REACH
     for start, end in places:
         word = text[start:end]
-        if fold(word) in _CLAUSE_ENDS or word[0] in _CLAUSE_ENDS:
+        if (folded := fold(word)) in _CLAUSE_ENDS or word[0] in _CLAUSE_ENDS:
             clause, since_negation = clause + 1, _NEGATION_REACH
         if not any(map(str.isalnum, word)):
             tokens.append(None)
             continue
-        since_negation = 0 if fold(word) in NEGATIONS else since_negation + 1
+        since_negation = 0 if folded in NEGATIONS else since_negation + 1
         inside = [value for value in values if value.start < end and start < value.end]
         keys = frozenset([term(word)]).union(*(implied_keys(v) if implied else v.keys for v in inside))
         content = is_content(word) or bool(inside)
@@ -71,30 +73,34 @@ class Comparison:
                 self._where[key].append(place)
         self.matches = {number: self.find(token.keys) for number, token in self.ours.items()}
         self.claimed = set().union(*self.matches.values())
-        self._content = [number for number, token in self.ours.items() if token.is_content]
+        self.content = [number for number, token in self.ours.items() if token.is_content]
+        self._neighbours = {number: self._around(number) for number in self.ours}
+        self._matches_in: dict[tuple[int, int], list[int]] = {}  # by claim word and passage
+        for number in self.content:
+            for place in self.matches[number]:
+                self._matches_in.setdefault((number, self.passage_of[place]), []).append(place)
 
     def find(self, keys: frozenset[str]) -> set[int]:
         return {place for key in keys for place in self._where.get(key, ())}
 
-    def neighbours(self, number: int, reach: int) -> list[int]:
-        """The claim's content words around one, besides those of its own value."""
-        value = self.ours[number].value
-        others = [n for n in self._content if n != number and (value is None or self.ours[n].value != value)]
-        before = sum(n < number for n in others)
-        return others[max(before - reach, 0) : before + reach]
-
     def fit(self, number: int, place: int) -> float:
         """How well the words around a premise word match those around a claim's word, from 0 to 1."""
-        neighbours = self.neighbours(number, 4)
+        neighbours, passage = self._neighbours[number], self.passage_of[place]
         total = 0.0
         for neighbour in neighbours:
-            beside = [
-                abs(other - place - (neighbour - number) / 2)
-                for other in self.matches[neighbour]
-                if self.passage_of[other] == self.passage_of[place]
-            ]
-            total += 0.4 + 0.6 / (1 + min(beside) / 3) if beside else 0
+            if beside := self._matches_in.get((neighbour, passage)):
+                expected = place + (neighbour - number) / 2
+                total += 0.4 + 0.6 / (1 + min(abs(other - expected) for other in beside) / 3)
         return total / max(len(neighbours), 1)
+
+    def _around(self, number: int) -> list[int]:
+        """The claim's content words around one, besides those of its own value."""
+        value = self.ours[number].value
+        others = [
+            n for n in self.content if n != number and (value is None or self.ours[n].value is not value)
+        ]
+        before = bisect_left(others, number)
+        return others[max(before - _NEIGHBOURS, 0) : before + _NEIGHBOURS]
 
     def rivals(self, number: int) -> list[int]:
         """Premise words that could stand where this value or name does, and differ from it."""

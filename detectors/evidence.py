@@ -26,7 +26,7 @@ class EvidenceFinder:
     def for_span(self, span: range, scores: Sequence[float], contradicted: bool) -> list[Evidence]:
         comparison = self._comparison
         words = [number for number in span if number in comparison.ours]
-        content = [number for number, token in comparison.ours.items() if token.is_content]
+        content = comparison.content
         related = sum(bool(comparison.matches[number]) for number in content) >= _RELATED_SHARE * len(content)
         if not words or not comparison.theirs or not (contradicted or related):
             return []
@@ -45,7 +45,7 @@ class EvidenceFinder:
         comparison, claim = self._comparison, self._comparison.claim
         if makes_no_claim(claim):
             return []
-        content = [number for number, token in comparison.ours.items() if token.is_content]
+        content = comparison.content
         found = defaultdict(list)
         for number in content:
             if matches := sorted(comparison.matches[number]):

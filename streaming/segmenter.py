@@ -102,7 +102,7 @@ class Word(NamedTuple):
 
     @property
     def is_symbol(self) -> bool:
-        return not any(map(str.isalnum, self.text[:2]))
+        return not (self.text[0].isalnum() or self.text[1:2].isalnum())
 
 
 class Sentence(NamedTuple):
@@ -159,9 +159,11 @@ class Segmenter:
     def _ends_sentence(self, gap: str, following: str) -> bool:
         words = self._words
         final = words[-1].text
-        if "\n" in gap or len(words) >= MAX_SENTENCE_WORDS or _CJK_STOP.search(final):
+        if "\n" in gap or len(words) >= MAX_SENTENCE_WORDS:
             return True
-        if not gap:
+        if not final.isascii() and _CJK_STOP.search(final):
+            return True
+        if not gap or final[-1].isalnum():
             return False
         if len(words) >= _CUT_AT_COMMA_AFTER and final in (",", ";"):
             return True
@@ -207,4 +209,11 @@ def split_sentences(text: str) -> Iterator[Sentence]:
 
 
 def split_words(text: str) -> list[Word]:
-    return [word for sentence in split_sentences(text) for word in sentence.words]
+    """For whole texts whose sentences do not matter, at a third of the cost."""
+    words, cursor = [], 0
+    for match in _WORD.finditer(text):
+        for start in range(*match.span(), MAX_WORD_CHARS):
+            end = min(start + MAX_WORD_CHARS, match.end())
+            words.append(Word(text[start:end], start, text[cursor:start]))
+            cursor = end
+    return words

@@ -8,12 +8,13 @@ import regex
 from numpy.typing import NDArray
 
 from groundwire.detectors.comparison import Comparison, Token
+from groundwire.detectors.features.opposites import DENIALS, OPPOSITES
 from groundwire.detectors.premise import is_copied, makes_no_claim
 from groundwire.detectors.sources.index import SourceIndex, search_terms
 from groundwire.detectors.sources.terms import NEGATIONS, fold, term
 from groundwire.detectors.sources.values import Value
 
-_SENTENCE, _WORD, _VALUE = 11, 22, 15
+_SENTENCE, _WORD, _VALUE = 13, 28, 16
 MATCH_FEATURES = _SENTENCE + _WORD + _VALUE
 _FIELD = regex.compile(r"(?i)([^,:.]{1,60}): (?:(unknown|n/a)|(no|none|false|closed)|(yes|true))(?=,|\.|$)")
 _MOST_OPERANDS = 12
@@ -43,6 +44,21 @@ class _Matcher:
         self._fields = [" ".join(field[1] for field in fields if field[state]) for state in (2, 3, 4)]
         self._field_terms = [search_terms(keys) for keys in self._fields]
         self._fields = [keys.lower().replace(" ", "") for keys in self._fields]
+        self._premise = comparison.premise.text.lower()
+        self._our_denials, self._their_denials = (
+            {token.clause for token in tokens if fold(token.text) in NEGATIONS or term(token.text) in DENIALS}
+            for tokens in (comparison.ours.values(), comparison.theirs)
+        )
+        # For each passage, how much each term of the claim or its context counts.
+        weights = dict.fromkeys(sorted(claim.context), 0.3) | dict.fromkeys(sorted(claim.terms), 1.0)
+        self._covered = {
+            number: {
+                key: weight * index.rarity(key)
+                for key, weight in weights.items()
+                if key in index.terms[number]
+            }
+            for number in passages
+        }
 
     def sentence(self) -> list[float]:
         claim, comparison = self._claim, self._comparison
@@ -59,6 +75,8 @@ class _Matcher:
         return [
             share(self._best_terms),
             share(self._premise_terms),
+            sum(any(key in self._index.holders for key in t.keys) for t in content) / max(len(content), 1),
+            share(self._premise_terms.union(claim.context)),
             math.log1p(len(content)) / 3,
             makes_no_claim(claim),
             is_copied(self._index, claim),
@@ -74,14 +92,17 @@ class _Matcher:
         comparison = self._comparison
         matches = comparison.matches[number] if token.is_content else set()
         fit, place = max(((comparison.fit(number, place), place) for place in matches), default=(0.0, None))
-        rivals = comparison.rivals(number)
-        rival_fit = max((comparison.fit(number, rival) for rival in rivals), default=0.0)
+        rivals = {rival: comparison.fit(number, rival) for rival in comparison.rivals(number)}
+        rival_fit = max(rivals.values(), default=0.0)
         unclaimed_fit = max(
-            (comparison.fit(number, r) for r in rivals if r not in comparison.claimed), default=0.0
+            (own for rival, own in rivals.items() if rival not in comparison.claimed), default=0.0
         )
         own_passage, any_passage = self._owners(token) if token.is_content else (0.0, 0.0)
         was_negated = place is not None and comparison.theirs[place].negated
         stem, folded = term(token.text), fold(token.text)
+        denied = token.clause in self._our_denials
+        was_denied = place is not None and comparison.theirs[place].clause in self._their_denials
+        opposites = OPPOSITES.get(stem, frozenset())
         unknown, false, true = (
             token.is_content and (stem in terms or (len(stem) > 3 and stem in keys))
             for terms, keys in zip(self._field_terms, self._fields, strict=True)
@@ -93,7 +114,7 @@ class _Matcher:
             not token.keys.isdisjoint(self._best_terms),
             not token.keys.isdisjoint(self._claim.context),
             self._index.rarity(stem) if stem in self._index.holders else 0,
-            len(folded) > 4 and folded[:5] in comparison.premise.text.lower(),
+            len(folded) > 4 and folded[:5] in self._premise,
             fit,
             rival_fit,
             unclaimed_fit,
@@ -109,17 +130,20 @@ class _Matcher:
             true,
             false and not token.negated,
             true and token.negated,
+            denied,
+            was_denied,
+            place is not None and was_denied != denied,
+            not opposites.isdisjoint(self._best_terms) and stem not in self._best_terms,
+            not opposites.isdisjoint(self._premise_terms) and stem not in self._premise_terms,
+            0 < len(matches) < sum(other.keys == token.keys for other in comparison.ours.values()),
         ]
 
     def _owners(self, token: Token) -> tuple[float, float]:
         """The rest of the claim's coverage by the best passage with this word, and by the best of all."""
-        rest = sorted(self._claim.terms - token.keys)
-        context = sorted(self._claim.context - self._claim.terms)
         own = best = 0.0
-        for number in self._comparison.premise.passages:
+        for number, covered in self._covered.items():
             terms = self._index.terms[number]
-            score = sum(self._index.rarity(key) for key in rest if key in terms)
-            score += 0.3 * sum(self._index.rarity(key) for key in context if key in terms)
+            score = sum(weight for key, weight in covered.items() if key not in token.keys)
             best = max(best, score)
             own = own if token.keys.isdisjoint(terms) else max(own, score)
         return own / (1 + best), best / (1 + best)
@@ -144,6 +168,7 @@ class _Matcher:
             found(self._best_terms),
             found(frozenset(self._claim.asked)),
             bool(ours.unit),
+            0 < amount < 10,
             bool(ours.unit) and same_measure,
             bool(ours.unit) and not same_measure and any(value.unit for value in equal),
             any(number == self._best for number, _ in others),

@@ -36,7 +36,16 @@ _SMALL = (
     "|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
 )
 _SCALES = {"k": 1e3, "thousand": 1e3, "million": 1e6, "mn": 1e6, "billion": 1e9, "bn": 1e9, "trillion": 1e12}
-_NAMED = {"once": 1, "twice": 2, "dozen": 12, "half": 0.5, "hundred": 100, "thousand": 1000, "single": 1} | {
+_NAMED = {
+    "half a dozen": 6,
+    "once": 1,
+    "twice": 2,
+    "dozen": 12,
+    "half": 0.5,
+    "hundred": 100,
+    "thousand": 1000,
+    "single": 1,
+} | {
     name: rank
     for rank, name in enumerate(
         ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"], 1

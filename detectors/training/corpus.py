@@ -11,6 +11,7 @@ from groundwire.detectors.training.everyday_cases import Split, everyday_example
 from groundwire.detectors.training.examples import Example, is_validation, set_aside_for_aligner, thin
 from groundwire.detectors.training.record_to_text import generate
 
+MADE_TASKS = ("Buried", "Changed", "Everyday", "Records")
 _BURIED_SHARE = 0.15
 _RECORDS, _ALIGNER_RECORDS = 400, 200
 

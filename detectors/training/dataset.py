@@ -1,7 +1,7 @@
 """Cached features as the tensors that the fusion trains on."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from groundwire.detectors.training.examples import Example, read_claims, word_la
 from groundwire.detectors.training.feature_cache import FeatureCache
 from groundwire.detectors.training.progress import track
 from groundwire.detectors.training.store import from_int8, to_int8
+
+# Short answers get smaller batches, and so more of the steps.
+_ANSWER_OVERHEAD_WORDS = 40
 
 
 class Rows(NamedTuple):
@@ -91,15 +94,15 @@ def collate(answers: Sequence[Answer], device: torch.device) -> Rows:
     )
 
 
-def batches(answers: Sequence[Answer], words: int, rng: random.Random) -> Iterator[list[Answer]]:
-    """Shuffled, about `words` in each."""
-    batch: list[Answer] = []
-    room = words
-    for answer in rng.sample(answers, len(answers)):
-        batch.append(answer)
-        room -= len(answer.judged)
+def batches(answers: Sequence[Answer], words: int, rng: random.Random) -> list[list[Answer]]:
+    """Shuffled, about `words` in each. Answers of like length go together: the GRU steps to the longest."""
+    found: list[list[Answer]] = []
+    room = 0
+    for answer in sorted(answers, key=lambda answer: len(answer.judged) * rng.uniform(0.8, 1.2)):
         if room <= 0:
-            yield batch
-            batch, room = [], words
-    if batch:
-        yield batch
+            found.append([])
+            room = words
+        found[-1].append(answer)
+        room -= len(answer.judged) + _ANSWER_OVERHEAD_WORDS
+    rng.shuffle(found)
+    return found

@@ -50,10 +50,10 @@ def fit(
 ) -> Fitted:
     """Returns the moving average of the weights, from the epoch with the best validation F1."""
     rng = random.Random(0)
-    for layer, values, least in model.standardized(collate(next(batches(train, 30_000, rng)), device)):
+    for layer, values, least in model.standardized(collate(rng.sample(train, min(len(train), 300)), device)):
         layer.fit(values, least)
     model.to(device)
-    schedule = [list(batches(train, _BATCH_WORDS, rng)) for _ in range(epochs)]
+    schedule = [batches(train, _BATCH_WORDS, rng) for _ in range(epochs)]
     steps = sum(map(len, schedule))
     optimizer = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, weight_decay=0.1, fused=True)
     rates = torch.optim.lr_scheduler.LambdaLR(

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from groundwire.detectors.decision import Calibration, Decision, find_spans
 from groundwire.detectors.smoothing import Chain
+from groundwire.detectors.training.corpus import MADE_TASKS
 from groundwire.detectors.training.dataset import Answer
 from groundwire.detectors.training.fitting import words_by_task
 from groundwire.detectors.training.metrics import Prediction, best_f1, by_task, span_figures
@@ -64,7 +65,10 @@ def choose_decision(
     most_false_alarms: float,
     stays: Sequence[float] = STAYS,
 ) -> Decision:
-    """The best mean span F1 over the tasks, among thresholds that keep false alarms under the limit."""
+    """The best mean span F1 over the tasks, among thresholds that keep false alarms under the limit.
+
+    The limit is on real answers: the made ones are hard on purpose.
+    """
     smoothed = {
         stay: [_smooth(a, own, stay) for a, own in zip(answers, logits, strict=True)] for stay in stays
     }
@@ -75,7 +79,8 @@ def choose_decision(
     def merit(decision: Decision) -> float:
         predictions = [_decide(answer, own, decision) for answer, own in zip(answers, scores, strict=True)]
         mean_f1 = np.mean([span_figures(task)["span_f1"] or 0 for task in by_task(predictions).values()])
-        alarms = np.mean([bool(p.ranges) for p in predictions if not p.example.spans] or [False])
+        faithful = (p for p in predictions if not p.example.spans and p.example.task not in MADE_TASKS)
+        alarms = np.mean([bool(prediction.ranges) for prediction in faithful] or [False])
         return float(mean_f1 - 10 * max(alarms - most_false_alarms, 0))
 
     # The spread moves a span's edges and the threshold decides whether there is one, so each is found alone.

@@ -4,7 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from groundwire.streaming.segmenter import MAX_SENTENCE_WORDS, Segmenter, split_sentences, split_words
+from groundwire.streaming.segmenter import (
+    MAX_SENTENCE_WORDS,
+    MAX_WORD_CHARS,
+    Segmenter,
+    split_sentences,
+    split_words,
+)
 
 FRAGMENTS = [
     *"aZ19.,:!?'$%*|[]) \n\t。好é\u0301👩\u200d",
@@ -41,7 +47,8 @@ def test_one_character_at_a_time_gives_the_same_parts(text):
 @given(st.one_of(texts, st.text()))
 def test_sentences_tile_the_text_and_words_lose_nothing(text):
     assert "".join(sentences(text)) == text
-    words = split_words(text)
+    words = [word for sentence in split_sentences(text) for word in sentence.words]
+    assert words == split_words(text) or any(len(word.text) == MAX_WORD_CHARS for word in words)
     assert all(text[word.start : word.end] == word.text for word in words)
     assert not text[sum(len(word.gap + word.text) for word in words) :].strip()
 
