@@ -17,7 +17,7 @@ _ANALYZER = {"detector": "analyzer"}
 class ObservedReading:
     def __init__(self, inner: Reading, trace: StreamTrace) -> None:
         self.inner, self._trace = inner, trace
-        self.source_tokens = 0  # still to read
+        self._source_tokens = 0  # still to read
         self._sentences = 0
         self._phase: str | None = _WAITING
         trace.enter_phase(_WAITING)
@@ -38,15 +38,24 @@ class ObservedReading:
 
     def demand(self) -> Demand:
         demand = self.inner.demand()
-        self.source_tokens = demand.sources
-        phase = _READING_SOURCES if demand.sources else None if self.inner.admitted else _WAITING
-        if phase != self._phase:
-            self._phase = phase
-            self._trace.enter_phase(phase, {"groundwire.tokens": demand.sources})
+        self._source_tokens = demand.sources
+        self._enter(_READING_SOURCES if demand.sources else None if self.inner.admitted else _WAITING)
         return demand
+
+    def note_read(self, tokens: int) -> int:
+        """Returns how many of them were the sources'."""
+        sources = min(tokens, self._source_tokens)
+        if sources == self._source_tokens:
+            self._enter(None)
+        return sources
 
     def close(self) -> None:
         self.inner.close()
+
+    def _enter(self, phase: str | None) -> None:
+        if phase != self._phase:
+            self._phase, tokens = phase, self._source_tokens
+            self._trace.enter_phase(phase, {"groundwire.tokens": tokens} if tokens else None)
 
 
 class ObservedDetector:
@@ -90,7 +99,7 @@ class ObservedDetector:
         self._inner.reset()
 
     def _count_tokens(self, granted: Sequence[tuple[ObservedReading, int]]) -> None:
-        sources = sum(min(tokens, reading.source_tokens) for reading, tokens in granted)
+        sources = sum(reading.note_read(tokens) for reading, tokens in granted)
         answers = sum(tokens for _, tokens in granted) - sources
         for kind, count in (("source", sources), ("answer", answers)):
             if count:

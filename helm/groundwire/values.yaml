@@ -1,0 +1,140 @@
+# Build the images from deploy/Dockerfile and push them to your registry.
+image:
+  repository: groundwire
+  # Empty: the chart's appVersion. GPU workers use cudaTag, which is by default the tag with -cuda.
+  tag: ""
+  cudaTag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+model:
+  # small, large or paper. Without `bundle`, the bundle that the image ships for this profile is used.
+  profile: small
+  # A bundle's folder, as the pods see it. The model volume is at /models.
+  bundle: ""
+  # A claim that all pods can mount. Empty: each pod downloads the base models into an emptyDir.
+  existingClaim: ""
+  # Download nothing: the claim is mounted read-only, and its hub/ folder holds the base models.
+  offline: false
+
+kafka:
+  # HOST:PORT, or several with commas between. Topics and the group are under `settings`.
+  brokers: kafka:9092
+  tls:
+    # Either Secret turns TLS on too.
+    enabled: false
+    # Authorities to trust in place of the system's.
+    ca: {existingSecret: "", key: ca.crt}
+    clientCertificate: {existingSecret: "", certificateKey: tls.crt, keyKey: tls.key}
+  sasl:
+    # A Secret turns SASL on.
+    existingSecret: ""
+    mechanism: SCRAM-SHA-512
+    # Empty: read from the Secret.
+    username: ""
+    usernameKey: username
+    passwordKey: password
+
+# The key that HTTP callers and Prometheus must send. The pods do not start without it.
+apiKey: {existingSecret: groundwire, key: api-key}
+# The key of the LLM behind the proxy (`settings.upstream`). Empty: each caller's own is passed on.
+upstreamApiKey: {existingSecret: "", key: upstream-api-key}
+
+port: 8400
+
+# Any other setting of docs/settings.md, by name, as in `idle_seconds: 300`.
+settings: {}
+
+# Ray Serve's replicas. `cpus` and `gpus` are for each replica; replicas whose `gpus` add up to 1 share a GPU.
+deployments:
+  analyzer: {minReplicas: 2, maxReplicas: 6, cpus: 2, gpus: 0}
+  entailment: {minReplicas: 2, maxReplicas: 6, cpus: 1, gpus: 0}
+  aligner: {minReplicas: 2, maxReplicas: 4, cpus: 0.5, gpus: 0}
+  # Runs only with a profile that has an observer of its own: paper.
+  observer: {minReplicas: 1, maxReplicas: 4, cpus: 1, gpus: 0}
+  ingress: {minReplicas: 2, maxReplicas: 4}
+
+# The head runs no replica. It imports torch once, to read the bundle.
+head:
+  resources:
+    requests: {cpu: "1", memory: 4Gi}
+    limits: {memory: 4Gi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# Pods, which Ray's autoscaler adds when replicas find no room. Ray takes its cores from `limits.cpu`.
+workers:
+  cpu:
+    enabled: true
+    minReplicas: 2
+    maxReplicas: 8
+    # The disruption budget. At minReplicas or above, it stops the draining of nodes.
+    minAvailable: 1
+    resources:
+      limits: {cpu: "4", memory: 16Gi}
+    nodeSelector: {}
+    tolerations: []
+    affinity: {}
+  gpu:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 8
+    minAvailable: 1
+    resources:
+      limits: {cpu: "6", memory: 24Gi, nvidia.com/gpu: 1}
+    nodeSelector: {}
+    tolerations:
+      - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+    affinity: {}
+    runtimeClassName: ""
+
+# How long a worker stays after its last replica has gone.
+workerIdleSeconds: 300
+# How long a pod that is told to stop may take to finish its requests and hand its partitions over.
+drainSeconds: 60
+
+otlp:
+  # As in http://otel-collector:4318. Empty: nothing is exported.
+  endpoint: ""
+  protocol: http/protobuf
+  # Jaeger takes only traces.
+  signals: [traces, metrics, logs]
+  # Of the streams that come without a sampling decision in their traceparent.
+  sampleRatio: 1
+  # The value of OTEL_EXPORTER_OTLP_HEADERS.
+  headers: {existingSecret: "", key: headers}
+
+networkPolicy:
+  enabled: true
+  # Where the KubeRay operator runs. If this is wrong, the service is never deployed.
+  operatorNamespace: kuberay-system
+  # NetworkPolicy peers that may call the HTTP port, Prometheus among them. Empty: all.
+  httpFrom: []
+
+podMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  tlsSecret: ""
+  annotations: {}
+
+# For every Ray pod.
+podAnnotations: {}
+priorityClassName: ""
+extraEnv: []
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}

@@ -1,0 +1,222 @@
+import json
+from functools import cache
+from importlib.metadata import version
+
+import jsonschema
+import pytest
+import yaml
+
+from groundwire.services.settings import load_settings
+from tests.support.chart import CHART, Refused, Rendered, helm
+
+PRESETS = [None, "cpu", "gpu"]
+SECRETS = {
+    "groundwire": {"api-key": "the key"},
+    "kafka-user": {"username": "guard", "password": "the password"},
+    "otlp": {"headers": "token=1"},
+}
+rendered = cache(Rendered)
+
+
+def selects(selector, chart, group):
+    """With the labels that KubeRay adds."""
+    labels = chart.groups[group]["template"]["metadata"]["labels"]
+    added = {"ray.io/group": group, "ray.io/node-type": "head" if group == "head" else "worker"}
+    return selector["matchLabels"].items() <= (labels | added).items()
+
+
+@pytest.fixture
+def as_in_pod(monkeypatch):
+    def enter(chart, group):
+        for name, value in chart.environment(group, SECRETS).items():
+            if name.startswith("GROUNDWIRE_"):
+                monkeypatch.setenv(name, value)
+
+    return enter
+
+
+def shared_settings(chart):
+    return load_settings({name: value for name, value in chart.args.items() if not isinstance(value, dict)})
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_lint_is_clean(preset):
+    assert "WARNING" not in helm(["lint", "--strict"], preset)
+
+
+def test_the_versions_are_the_package_s_and_ray_s():
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version("groundwire")
+    assert rendered().cluster["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
+
+
+def test_ray_takes_the_gpu_config_and_each_deployment_gets_its_own_share_and_bounds(tiny, as_in_pod):
+    from ray.serve._private.build_app import build_app
+    from ray.serve.schema import ServeDeploySchema
+
+    from groundwire.services.cluster.app import build
+
+    aligner = {"minReplicas": 3, "maxReplicas": 5}
+    chart = Rendered("gpu", {"model": {"bundle": str(tiny.folder)}, "deployments": {"aligner": aligner}})
+    (application,) = ServeDeploySchema.model_validate(chart.serve_config).applications
+    as_in_pod(chart, "head")
+    built = {
+        deployment.name: (
+            deployment.ray_actor_options["num_gpus"],
+            scaling.min_replicas,
+            scaling.max_replicas,
+        )
+        for deployment in build_app(
+            build(application.args), name="", make_deployment_handle=lambda *_: None
+        ).deployments
+        for scaling in [deployment._deployment_config.autoscaling_config]
+    }
+    assert built == {
+        "Analyzer": (0.6, 2, 8),
+        "Entailment": (0.25, 2, 8),
+        "Aligner": (0.15, 3, 5),
+        "Ingress": (0, 2, 4),
+    }
+
+
+def test_tls_and_sasl_come_from_existing_secrets(as_in_pod):
+    chart = Rendered("gpu", {"kafka": {"tls": {"clientCertificate": {"existingSecret": "mutual"}}}})
+    as_in_pod(chart, "gpu")
+    settings = shared_settings(chart)
+    options = settings.connection.client_options()
+    assert (settings.api_key, options["security_protocol"]) == ("the key", "SASL_SSL")
+    assert (options["sasl_plain_username"], options["sasl_plain_password"]) == ("guard", "the password")
+    secrets = {
+        volume["name"]: volume.get("secret", {}).get("secretName") for volume in chart.pods["gpu"]["volumes"]
+    }
+    mounted = {mount["mountPath"]: secrets[mount["name"]] for mount in chart.container("gpu")["volumeMounts"]}
+    files = [options[name].rpartition("/")[0] for name in ("ssl_cafile", "ssl_certfile", "ssl_keyfile")]
+    assert [mounted[folder] for folder in files] == ["kafka-ca", "mutual", "mutual"]
+    assert chart.all("Secret") == []
+
+
+def test_settings_reach_the_service_with_their_types(as_in_pod):
+    given = {"source_chars": 20_000_000, "idle_seconds": 0.5, "proxy_fail_open": True, "group": "007"}
+    chart = Rendered(values={"settings": given})
+    as_in_pod(chart, "cpu")
+    found = shared_settings(chart)
+    assert [found.limits.source_chars, found.limits.idle_seconds, found.proxy_fail_open, found.group] == [
+        *given.values()
+    ]
+
+
+def test_only_the_gpu_group_has_gpus_and_the_cuda_image():
+    chart = rendered("gpu")
+    assert chart.cluster["enableInTreeAutoscaling"]
+    assert chart.groups["head"]["rayStartParams"]["num-cpus"] == "0"
+    for name, pod in chart.pods.items():
+        container = chart.container(name)
+        has = ["nvidia.com/gpu" in container["resources"]["limits"], container["image"].endswith("-cuda")]
+        assert [*has, "tolerations" in pod, "nodeSelector" in pod] == [name == "gpu"] * 4
+
+
+def test_offline_models_are_read_only_and_a_cache_is_not():
+    for preset, offline in (("gpu", True), ("cpu", False)):
+        chart = rendered(preset)
+        (models,) = (mount for mount in chart.container("cpu")["volumeMounts"] if mount["name"] == "models")
+        environment = chart.environment("cpu", SECRETS)
+        assert environment["HF_HUB_CACHE"].startswith(models["mountPath"])
+        assert models["readOnly"] == ("HF_HUB_OFFLINE" in environment) == offline
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_pod_is_confined_probed_and_silent(preset):
+    chart = rendered(preset)
+    assert chart.cluster["authOptions"] == {"mode": "token"}
+    for name, pod in chart.pods.items():
+        container, environment = chart.container(name), chart.environment(name, SECRETS)
+        assert (
+            pod["securityContext"]["runAsNonRoot"] and container["securityContext"]["readOnlyRootFilesystem"]
+        )
+        assert container["securityContext"] == chart.cluster["autoscalerOptions"]["securityContext"]
+        assert {"startupProbe", "livenessProbe", "readinessProbe"} <= container.keys()
+        assert {"name": "serve", "containerPort": chart.serve_config["http_options"]["port"]} in container[
+            "ports"
+        ]
+        assert pod["terminationGracePeriodSeconds"] > int(
+            environment["RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"]
+        )
+        assert environment["RAY_USAGE_STATS_ENABLED"] == "0"
+        assert environment["RAY_USAGE_STATS_REPORT_URL"].startswith("http://127.0.0.1:")
+        mounts = [mount["mountPath"] for mount in container["volumeMounts"]]
+        assert f"{environment['HOME']}/ray_bootstrap_config.yaml" in mounts
+        assert any(variable.startswith("OTEL_") for variable in environment) == (preset == "gpu")
+
+
+def test_only_the_http_port_is_open_to_others():
+    chart = rendered()
+    (policy,) = chart.all("NetworkPolicy")
+    assert all(selects(policy["spec"]["podSelector"], chart, group) for group in chart.groups)
+    own, operator, anyone = policy["spec"]["ingress"]
+    assert own == {"from": [{"podSelector": policy["spec"]["podSelector"]}]}
+    assert [peer.keys() for peer in operator["from"]] == [{"namespaceSelector", "podSelector"}]
+    assert [port["port"] for port in operator["ports"]] == [8265, 8400]
+    assert anyone == {"ports": [{"protocol": "TCP", "port": 8400}]}
+    assert all("from" in rule for rule in rendered("gpu").all("NetworkPolicy")[0]["spec"]["ingress"])
+
+
+def test_budgets_cover_the_workers_and_the_monitor_only_the_head():
+    chart = rendered("gpu")
+
+    def selected(kind):
+        return [
+            [g for g in chart.groups if selects(found["spec"]["selector"], chart, g)]
+            for found in chart.all(kind)
+        ]
+
+    assert selected("PodDisruptionBudget") == [["cpu"], ["gpu"]]
+    assert selected("PodMonitor") == [["head"]]
+    assert rendered().all("PodMonitor") == rendered().all("Ingress") == []
+
+
+def test_a_long_release_name_fits_kuberay_s_limit():
+    chart = Rendered("gpu", release="r" * 53)
+    name = chart.service["metadata"]["name"]
+    assert len(name) <= 47 and name.endswith("groundwire")
+    (path,) = chart.all("Ingress")[0]["spec"]["rules"][0]["http"]["paths"]
+    assert path["backend"]["service"]["name"] == f"{name}-serve-svc"
+
+
+def test_the_notes_name_this_release():
+    notes = helm(["install", "guard", "--dry-run=client", "--namespace", "chat"]).split("NOTES:")[1]
+    assert "kubectl -n chat port-forward service/guard-groundwire-serve-svc 8400" in notes
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"replicas": 2}, "replicas"),
+        ({"kafka": {"tls": {"enable": True}}}, "enable"),
+        ({"kafka": {"brokers": "no-port"}}, "brokers"),
+        ({"settings": {"idle_second": 1}}, "idle_second"),
+        ({"settings": {"idle_seconds": -1}}, "idle_seconds"),
+        ({"settings": {"api_key": "in the clear"}}, "api_key"),
+        ({"apiKey": {"existingSecret": ""}}, "existingSecret"),
+        ({"deployments": {"analyzer": {"minReplicas": 7, "maxReplicas": 6}}}, "maxReplicas"),
+        ({"workers": {"gpu": {"minReplicas": 128, "maxReplicas": 127}}}, "maxReplicas"),
+        ({"deployments": {"aligner": {"gpus": 0.5}}}, "workers.gpu.enabled"),
+        ({"workers": {"cpu": {"enabled": False}}}, "the head runs no replica"),
+        ({"model": {"profile": "paper"}}, "model.bundle"),
+        ({"model": {"offline": True}}, "model.existingClaim"),
+        ({"kafka": {"sasl": {"existingSecret": "s", "mechanism": "PLAIN"}}}, "kafka.tls.enabled"),
+        ({"kafka": {"sasl": {"username": "guard"}}}, "kafka.sasl.existingSecret"),
+        ({"ingress": {"enabled": True}}, "ingress.host"),
+    ],
+)
+def test_values_that_cannot_work_are_refused_by_name(values, named):
+    with pytest.raises(Refused, match=named):
+        Rendered(values=values)
+
+
+def test_the_schema_alone_refuses_min_above_max_everywhere():
+    validator = jsonschema.Draft7Validator(json.loads((CHART / "values.schema.json").read_text()))
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    for scaled in (*values["deployments"].values(), *values["workers"].values()):
+        scaled.update(minReplicas=4, maxReplicas=3)
+        assert not validator.is_valid(values)
+        scaled.update(maxReplicas=4)
+        assert validator.is_valid(values)
