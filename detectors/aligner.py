@@ -81,7 +81,7 @@ class AlignerModel(nn.Module):
         states = self.encoder(
             inputs_embeds=embedded,
             attention_mask=visible[:, None],
-            position_ids=positions.clamp(min=0),
+            position_ids=positions.clamp(0, self.encoder.config.max_position_embeddings - 1),
             **segments,
         ).last_hidden_state
         return [

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from groundwire.detectors.sentence_detector import Range
 from groundwire.detectors.sources.index import SourceIndex, search_terms
-from groundwire.detectors.sources.tables import Table
+from groundwire.detectors.sources.tables import Table, read_tick
 from groundwire.detectors.sources.terms import fold, is_content
 from groundwire.streaming.segmenter import Sentence, Word
 
-_KEPT_SYMBOLS = frozenset(".,:;!?()\"'“”‘’-–—/&%+=°~<")
+_KEPT_SYMBOLS = frozenset(".,:;!?()\"'“”‘’-–—/&%+=°~<>≤≥±×−$£€¥")
 _POINTERS = frozenset(("passage", "passages", "source", "sources", "doc", "document", "step"))
 _CITATION_WORDS = 8
+_FEW_SOURCES = 5  # one source string often holds several numbered passages
 _QUESTION_CHARS = 1000
 _PRECEDING_CHARS = 600
 
@@ -37,6 +38,7 @@ class ClaimReader:
         self.question_terms = search_terms(question[-_QUESTION_CHARS:])
         self._preceding = f"{question[-_PRECEDING_CHARS:]}\n"
         self._table = Table()
+        self._item = 0  # the last list number
         self._heading: set[str] = set()
         self._previous: set[str] = set()
 
@@ -58,9 +60,9 @@ class ClaimReader:
         words = sentence.words
         line = sentence.text.lstrip()
         origin = sentence.end - len(line)
-        cells = self._table.read(line.rstrip())
+        cells = self._table.read(line.rstrip(), sentence.text[: len(sentence.text) - len(line)])
         labels = {origin + cell.start: (", " if n else "") + cell.label for n, cell in enumerate(cells)}
-        marks = _marks(words)
+        marks = self._list_number(sentence) | _citation_marks(words, self._index.source_count)
         text, spaced = "", False
         places: list[Range | None] = []
         for place, word in enumerate(words):
@@ -69,7 +71,10 @@ class ClaimReader:
             else:
                 spaced = spaced or bool(word.gap)
             kept = "".join(filter(_KEPT_SYMBOLS.__contains__, word.text)) if word.is_symbol else word.text
-            if place in marks or not kept or (word.is_symbol and not text):
+            if word.start in labels and read_tick(word.text) != word.text:
+                kept = read_tick(word.text)
+            is_bullet = word.is_symbol and not text and not _is_sign(words, place)
+            if place in marks or not kept or is_bullet:
                 places.append(None)
                 continue
             text += " " * (spaced and bool(text) and kept not in ".,") + kept
@@ -77,21 +82,45 @@ class ClaimReader:
             places.append((len(text) - len(kept), len(text)))
         return text, tuple(places)
 
+    def _list_number(self, sentence: Sentence) -> set[int]:
+        """The places of "2." where it begins a line, or goes on with a list inside one."""
+        words = sentence.words
+        first = next((place for place, word in enumerate(words) if not word.is_symbol), len(words))
+        if (
+            first + 2 >= len(words)
+            or not words[first].text.isdecimal()
+            or words[first + 1].text[0] not in ".)"
+        ):
+            return set()
+        number, begins_line = int(words[first].text), sentence.start == 0 or "\n" in words[0].gap
+        if number not in (1, self._item + 1) and not (begins_line and number < 100):
+            return set()
+        self._item = number
+        return {first, first + 1}
 
-def _marks(words: tuple[Word, ...]) -> set[int]:
-    """Places of words that only number or cite: "2." at a line's start, "[1]", "[doc-2]", "(Passage 3)"."""
-    marks = set()
-    first = next((place for place, word in enumerate(words) if not word.is_symbol), len(words))
-    numbered = first + 2 < len(words) and words[first].text.isdigit() and len(words[first].text) <= 2
-    if numbered and words[first + 1].text[0] in ".)":
-        marks |= {first, first + 1}
+
+def _is_sign(words: tuple[Word, ...], place: int) -> bool:
+    following = words[place + 1 : place + 2]
+    return (
+        bool(following)
+        and not following[0].gap
+        and following[0].text[0].isdigit()
+        and words[place].text in "-−+<>."
+    )
+
+
+def _citation_marks(words: tuple[Word, ...], sources: int) -> set[int]:
+    """The places of "[1]", "[doc-2]" and "(Passage 3)". A bare number that is no source's is a value."""
+    marks: set[int] = set()
     opened = None
     for place, word in enumerate(words):
         if word.is_symbol and opened is not None and any(closer in word.text for closer in "])"):
             inside = [other.text for other in words[opened + 1 : place] if is_content(other.text)]
-            cites = all(fold(text) in _POINTERS or (text.isdigit() and len(text) <= 2) for text in inside)
-            named = "[" in words[opened].text or any(fold(text) in _POINTERS for text in inside)
-            if inside and cites and named and place - opened <= _CITATION_WORDS:
+            numbers = [int(text) for text in inside if text.isdecimal()]
+            pointers = sum(fold(text) in _POINTERS for text in inside)
+            bare = "[" in words[opened].text and max(numbers, default=0) <= max(sources, _FEW_SOURCES)
+            only_cites = 0 < len(inside) == len(numbers) + pointers
+            if only_cites and (pointers or bare) and place - opened <= _CITATION_WORDS:
                 marks.update(range(opened, place + 1))
             opened = None
         if word.is_symbol and word.text[-1] in "[(^":

@@ -17,10 +17,7 @@ from groundwire.streaming.segmenter import Word
 
 
 def judged_words(claim: Claim) -> list[bool]:
-    return [
-        bool(place) and not word.is_symbol
-        for word, place in zip(claim.sentence.words, claim.places, strict=True)
-    ]
+    return [place is not None and any(map(str.isalnum, claim.text[slice(*place)])) for place in claim.places]
 
 
 class Judge:

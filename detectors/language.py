@@ -71,6 +71,7 @@ _LANGUAGES = [
 _SAMPLE_CHARS = 400
 _SAMPLED_SOURCES = 32
 _A_FEW_WORDS = 4
+_LEAST_TELLING_WORDS = 3
 _UNLIKELY = 0.3  # English, against the likeliest language
 
 
@@ -89,7 +90,7 @@ def is_foreign(text: str, least_words: int = _A_FEW_WORDS + 1) -> bool:
         return True
     # Names say nothing of the language around them.
     plain = [word for place, word in enumerate(latin) if word.islower() or (place == 0 and word.istitle())]
-    if len(plain) < max(least_words - 2, 2):
+    if len(plain) < _LEAST_TELLING_WORDS:
         return False
     ranked = _detector().compute_language_confidence_values(" ".join(plain))
     english_odds = next(guess.value for guess in ranked if guess.language == Language.ENGLISH)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from groundwire.detectors.claims import Claim
 from groundwire.detectors.sentence_detector import Query, Role
 from groundwire.detectors.sources.index import SourceIndex, search_terms
-from groundwire.detectors.sources.terms import fold, is_content
-from groundwire.streaming.segmenter import split_words
+from groundwire.detectors.sources.terms import is_content
 
 _ALIGNER_CHARS = 320
+_LEAST_COPIED_WORDS = 7
 # Words about the answer, not about the world.
 _FRAMING = search_terms(
     "based provided given according passage source document article information answer question summary "
@@ -57,21 +57,19 @@ def masked_words(claim: Claim) -> list[int]:
 
 
 def is_copied(index: SourceIndex, claim: Claim) -> bool:
-    """Whether the claim is a whole passage, word for word. A part could have lost its "not" or "if"."""
-    if not claim.retrieved:
+    """Whether the claim is a whole passage, to the letter. A part could have lost its "not" or "if".
+
+    A field or a short line does not count: whose it is stands elsewhere.
+    """
+    if not claim.retrieved or len(claim.places) < _LEAST_COPIED_WORDS:
         return False
-    ours = [
-        fold(claim.sentence.words[n].text)
-        for n in claimed_words(claim)
-        if not claim.sentence.words[n].is_symbol
-    ]
-    theirs = [
-        fold(word.text) for word in split_words(index.passages[claim.retrieved[0]].text) if not word.is_symbol
-    ]
-    return ours == theirs
+    passage = index.passages[claim.retrieved[0]]
+    return not passage.path and claim.text.casefold().rstrip(".") == passage.text.casefold().rstrip(".")
 
 
 def makes_no_claim(claim: Claim) -> bool:
+    if any(key.startswith("#") for key in claim.terms):  # a value
+        return False
     introduces = claim.text.endswith(":") and claim.terms <= _FRAMING | claim.asked
     return introduces or not masked_words(claim)
 
@@ -85,6 +83,7 @@ def queries(index: SourceIndex, claim: Claim, with_observer: bool = False) -> di
     asked: dict[Role, Query] = {}
     if claim.retrieved and not makes_no_claim(claim) and not is_copied(index, claim):
         asked["entailment"] = ask(Premise(index, claim.retrieved), claimed_words(claim))
+    if asked and masked_words(claim):
         asked["aligner"] = ask(aligner_premise(index, claim), masked_words(claim))
     if with_observer:
         sentence = claim.sentence

@@ -23,6 +23,7 @@ _WORD = regex.compile(
 _NOT_SPACE = regex.compile(r"\S")
 _SPACE = regex.compile(r"\s")
 _STOP = regex.compile(r"[.!?…।؟][\"'”’)\]*_]*$")
+_CITED_STOP = regex.compile(r"[.!?](?:\[\^?[\d, ]+\])+$")
 _CJK_STOP = regex.compile(r"[。！？]")
 _TITLES = frozenset(
     [
@@ -166,6 +167,10 @@ class Segmenter:
         if not gap or final[-1].isalnum():
             return False
         if len(words) >= _CUT_AT_COMMA_AFTER and final in (",", ";"):
+            return True
+        if words[0].text[0] == "|":  # a table's row ends with its line
+            return False
+        if final[-1] == "]" and _CITED_STOP.search("".join(word.gap + word.text for word in words[-9:])):
             return True
         if len(words) < 2 or not _STOP.search(final):
             return False

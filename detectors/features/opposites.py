@@ -6,8 +6,7 @@ from groundwire.detectors.sources.terms import term
 DENIALS = frozenset(
     map(
         term,
-        "exclude except prohibit forbidden ban avoid refuse reject deny fail void ineligible "
-        "unsuitable unsupported discontinued waive non".split(),
+        ["exclude", "except", "prohibit", "forbidden", "ban", "avoid", "refuse", "reject", "deny", "fail", "void", "ineligible", "unsuitable", "unsupported", "discontinued", "waive", "non"],
     )
 )
 _SIDES = (

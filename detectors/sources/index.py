@@ -26,6 +26,7 @@ class SourceIndex:
     """Built a slice at a time, so that one huge source does not stall the other streams."""
 
     def __init__(self, sources: Sequence[str]) -> None:
+        self.source_count = len(sources)
         self.passages: list[Passage] = []
         self.terms: list[frozenset[str]] = []  # for each passage
         self.values: list[list[Value]] = []

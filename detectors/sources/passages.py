@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import regex
 
-from groundwire.detectors.sources.tables import Table
-from groundwire.streaming.segmenter import split_sentences
+from groundwire.detectors.sources.tables import Table, read_tick
+from groundwire.streaming.segmenter import Word, split_sentences
 
 _JSON_TOKEN = regex.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]"]+')
 _JSON_CHARACTER = regex.compile(r"(?is)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.")
@@ -17,7 +17,11 @@ _SURROGATE = regex.compile("[\ud800-\udfff]")
 _LITERALS = {"null": "unknown", "true": "yes", "false": "no"}
 _LONG_VALUE_CHARS = 100
 _ROW_CHARS = 220
+_PATH_KEYS = 3
 _KEY_CHARS = 60
+_PADDED_CHARS = 1000
+_LEAST_WRAPPED = 4  # words in a line that ran out of room
+_HEADING = regex.compile(r"#{1,6} |\*\*[^*]+\*\*:?$")
 
 
 class Part(NamedTuple):
@@ -69,18 +73,50 @@ def _is_json(text: str) -> bool:
 
 
 def _prose(source: int, text: str) -> Iterator[Passage]:
-    table = Table()
+    table, heading = Table(), ""
+    for words in _unwrapped(text):
+        start, end = words[0].start, words[-1].end
+        line = text[start:end].replace("\r", " ").replace("\n", " ")
+        verbatim = len(line) <= _PADDED_CHARS
+        if not verbatim:
+            line = " ".join(line.split())
+        if cells := table.read(line, words[0].gap):
+            line = ", ".join(cell.label + read_tick(line[cell.start : cell.end]) for cell in cells)
+            yield Passage(source, line, (Part(0, len(line), start, end, False),), heading)
+        elif not all(word.is_symbol for word in words):
+            is_heading = _HEADING.match(line)
+            # Under a heading, a list item or a row says nothing of whose it is.
+            path = heading if line[0] in "-*•" and not is_heading else ""
+            heading = line.strip("#* :")[:_KEY_CHARS] if is_heading else heading
+            yield Passage(
+                source, line, (Part(0, len(line), start, end, verbatim),), path, "\n" in words[0].gap
+            )
+
+
+def _unwrapped(text: str) -> Iterator[tuple[Word, ...]]:
+    """Each sentence's words, joined again where a PDF or an email broke its lines."""
+    held: tuple[Word, ...] = ()
     for sentence in split_sentences(text):
-        if not sentence.words:
+        words = sentence.words
+        if not words:
             continue
-        start, end = sentence.words[0].start, sentence.words[-1].end
-        line = text[start:end]
-        if cells := table.read(line):
-            row = ", ".join(cell.label + line[cell.start : cell.end] for cell in cells)
-            yield Passage(source, row, (Part(0, len(row), start, end, False),))
-        elif not all(word.is_symbol for word in sentence.words):
-            part = Part(0, len(line), start, end, True)
-            yield Passage(source, line, (part,), starts_line="\n" in sentence.words[0].gap)
+        wraps = (
+            held and not held[-1].text.endswith((".", "!", "?", ":", "|")) and _LEAST_WRAPPED < len(held) < 60
+        )
+        runs_on = words[0].text.islower() and all(word.text != ":" for word in words[:4])
+        if (
+            wraps
+            and runs_on
+            and words[0].gap.count("\n") == 1
+            and " " in sentence.text.strip() + held[-1].gap
+        ):
+            held += words
+            continue
+        if held:
+            yield held
+        held = words
+    if held:
+        yield held
 
 
 @dataclass
@@ -92,6 +128,8 @@ class _Level:
     is_row: bool  # its fields belong together: an array, or an object inside one
     key: str | None = None
     key_start: int = 0
+    name: str = ""  # a row's first string, which says whose its later passages are
+    named: bool = False  # whether the passage with that string is out
     text: str = ""
     parts: list[Part] = field(default_factory=list)
 
@@ -109,7 +147,7 @@ class _JsonReader:
             level, raw = levels[-1], token.group()
             if raw in ("{", "["):
                 yield from self._flush(level)
-                path = (*level.path[-1:], level.key) if level.key else level.path
+                path = (*level.path, *filter(None, (level.name, level.key)))[-_PATH_KEYS:]
                 levels.append(
                     _Level(raw == "{", path, raw == "[" or (len(levels) > 1 and not level.is_object))
                 )
@@ -133,7 +171,10 @@ class _JsonReader:
             yield from self._flush(level)
         level.text += ", " if level.text else ""
         at = len(level.text)
-        level.text += label + (_unescape(raw) if raw[0] == '"' else _LITERALS.get(raw, raw))
+        value = _unescape(raw) if raw[0] == '"' else _LITERALS.get(raw, raw[:_LONG_VALUE_CHARS])
+        level.text += label + value
+        if level.is_row and level.is_object and raw[0] == '"':
+            level.name = level.name or value[:_KEY_CHARS]
         field_start = level.key_start if level.is_object else start
         level.parts.append(Part(at, len(level.text), field_start, start + len(raw), False))
         if not level.is_row:
@@ -152,7 +193,9 @@ class _JsonReader:
 
     def _flush(self, level: _Level) -> Iterator[Passage]:
         if level.text:
-            yield Passage(self._source, level.text, tuple(level.parts), " ".join(level.path))
+            path = (*level.path, level.name) if level.named else level.path
+            level.named = bool(level.name)
+            yield Passage(self._source, level.text, tuple(level.parts), " ".join(path))
         level.text, level.parts = "", []
 
 

@@ -150,4 +150,5 @@ def term(word: str) -> str:
 
 @lru_cache(maxsize=16384)
 def is_content(word: str) -> bool:
-    return any(map(str.isalnum, word)) and fold(word) not in FUNCTION_WORDS
+    is_name = word in ("US", "WHO", "IT", "May")
+    return is_name or (any(map(str.isalnum, word)) and fold(word) not in FUNCTION_WORDS)

@@ -60,7 +60,8 @@ _VALUE = regex.compile(
     r"|\b(?P<time>(?i:noon|midday|midnight))\b"
     rf"|\b(?P<month>{_MONTH})\b"
     rf"|\b(?P<weekday>{_WEEKDAY}(?:(?: ?[-–] ?| to | through ){_WEEKDAY})?|(?i:week(?:day|end)s?))\b"
-    r"|(?:(?P<currency>\p{Sc})?(?P<digits>[0-9]{1,3}(?:,[0-9]{3}){1,6}(?:\.[0-9]+)?|[0-9]{1,24}(?:\.[0-9]+)?)"
+    r"|(?:(?P<currency>\p{Sc})?(?P<digits>"
+    r"(?:(?<![^\s(])[-−])?(?:[0-9]{1,3}(?:,[0-9]{3}){1,6}|[0-9]{1,24}|(?<![^\s(−-])(?=\.[0-9]))(?:\.[0-9]+)?)"
     rf"|\b(?P<spelled>(?i:(?:{_SMALL})(?:[ -](?:(?<=hundred )and )?(?:{_SMALL}|hundred|thousand)\b){{0,8}}))\b"
     rf"|\b(?P<named>(?i:{'|'.join(_NAMED)}))\b"
     r"|\b(?P<article>an?)(?= (?:hour|day|week|fortnight|month|year)\b))"
@@ -187,9 +188,9 @@ def _read(match: regex.Match[str]) -> Iterator[Value]:
 
 
 def _amount(match: regex.Match[str]) -> float | None:
-    scale = (_SCALES | {"m": 1e6, "b": 1e9})[match["scale"].casefold()] if match["scale"] else 1
+    scale = (_SCALES | {"m": 1e6, "b": 1e9}).get((match["scale"] or "").lower(), 1)
     if match["digits"]:
-        return float(match["digits"].replace(",", "")) * scale
+        return float(match["digits"].replace(",", "").replace("−", "-")) * scale
     if match["spelled"]:
         try:
             return float(text2num(match["spelled"].lower(), "en")) * scale
@@ -199,13 +200,13 @@ def _amount(match: regex.Match[str]) -> float | None:
 
 
 def _number(start: int, end: int, amount: float, currency: str = "", unit: str = "") -> Value:
-    keys: tuple[str, ...] = (f"#number {amount:.12g}",)
+    keys: tuple[str, ...] = (f"#number {amount:.15g}",)
     spellings = (unit, unit.lower(), unit.removesuffix("s"), unit.lower().removesuffix("s"))
     known = next((spelling for spelling in spellings if spelling in _UNITS), None)
     if known is None:
         return Value(start, end, "number", keys, amount, currency)
     name, base, factor, offset = _conversion(known)
-    return Value(start, end, "number", (*keys, f"#{base} {amount * factor + offset:.3g}"), amount, name)
+    return Value(start, end, "number", (*keys, f"#{base} {amount * factor + offset:.6g}"), amount, name)
 
 
 @cache

@@ -18,6 +18,8 @@ from groundwire.detectors.training.progress import track
 from groundwire.detectors.training.store import Store, content_key, fingerprint, from_int8, to_int8
 from groundwire.streaming.scheduler import Demand, plan
 
+# The analyzer's rows are keyed by raw text. Raise this when words, passages or prompts are made differently.
+_READING_VERSION = 1
 # Enough answers to fill the device, and few enough that their prompts fit the cache.
 _ANSWERS_TOGETHER = {"cpu": 6, "cuda": 96}
 _STEP_TOKENS = {"cpu": 1024, "cuda": 16384}
@@ -64,9 +66,7 @@ class FeatureCache:
         }
         self._store = Store(folder, "analyzer")
         budgets = profile.source_tokens, profile.answer_window, profile.premise_chars, profile.lens_vocabulary
-        self._identity = content_key(
-            profile.analyzer.name, profile.analyzer.layers, budgets, fingerprint({"": lens})
-        )
+        self._identity = content_key(_READING_VERSION, profile.analyzer, budgets, fingerprint({"": lens}))
 
     @cached_property
     def _analyzer(self) -> Analyzer:

@@ -14,6 +14,7 @@ from groundwire.detectors.pretrained import precision
 from groundwire.services.bench.baseline import Baseline
 from groundwire.services.bench.workload import Replayed
 from groundwire.services.engine import Engine
+from groundwire.streaming.events import Done
 from groundwire.streaming.segmenter import split_sentences
 
 CADENCE = 10  # tokens between the baseline's checks
@@ -23,20 +24,22 @@ _LONG_ANSWER_TOKENS = 2200
 def engine_seconds(detector: FusedDetector, answers: Sequence[Replayed], cadence: int) -> tuple[float, float]:
     """Streams the answers side by side, catching up after every `cadence` tokens of each.
 
-    Returns the time, and the cache's peak bytes for each stream.
+    Returns the time, and the cache bytes that each stream reserves.
     """
     detector.analyzer.prompts.evict()
     pool, engine = detector.analyzer.model.pool, Engine(detector)
     streams = [answer.events(uuid4().hex) for answer in answers]
-    peak = 0
+    peak = 0.0
     began = time.perf_counter()
     for first in range(0, max(map(len, streams)), cadence):
         for events in streams:
             for event in events[first : first + cadence]:
                 engine.submit(event)
-        for _ in engine.drain():
-            peak = max(peak, pool.used)
-    return time.perf_counter() - began, peak * pool.slot_bytes / len(answers)
+        for result in engine.drain():
+            peak = max(peak, detector.cache_use)
+            if isinstance(result, Done) and result.reason:
+                raise ValueError(f"an answer ended unverified ({result.reason}), so it cannot be timed")
+    return time.perf_counter() - began, peak * pool.capacity * pool.slot_bytes / len(answers)
 
 
 def compare(detector: FusedDetector, baseline: Baseline, answers: Sequence[Replayed]) -> dict[str, float]:
@@ -81,6 +84,7 @@ def position_cost(detector: FusedDetector, answer: Replayed) -> dict[str, float]
     """One answer repeated, so that the early and the late tokens are the same text."""
     deltas = [*answer.deltas, "\n\n"] * (_LONG_ANSWER_TOKENS // len(answer.deltas) + 1)
     events = Replayed(replace(answer.record, answer="".join(deltas)), deltas).events(uuid4().hex)
+    engine_seconds(detector, [answer], CADENCE)  # so that the early tokens are as warm as the late
     engine, seconds = Engine(detector), []
     engine.submit(events[0])
     list(engine.drain())

@@ -75,12 +75,13 @@ def run_load(transport: Transport, answers: Sequence[Replayed], lanes: int, rate
             raise stream.outcome
         transport.forget(stream.name)
     judged = [s for s in streams if isinstance(s.outcome, Done) and s.outcome.status != "unverified"]
-    lags = [lag for stream in streams for lag in stream.lags] or [float("nan")]
+    lags = [lag for stream in judged for lag in stream.lags] or [np.nan]
     return {
         "streams": lanes,
         "tokens_per_s": sum(len(s.ends) for s in judged) / (max(s.finished_at for s in streams) - began),
         "lag_p50_ms": 1e3 * float(np.percentile(lags, 50)),
         "lag_p99_ms": 1e3 * float(np.percentile(lags, 99)),
-        "last_token_to_done_ms": 1e3 * float(np.median([s.finished_at - s.sent[-1] for s in streams])),
+        "last_token_to_done_ms": 1e3
+        * float(np.median([s.finished_at - s.sent[-1] for s in judged] or [np.nan])),
         "unverified": len(streams) - len(judged),
     }

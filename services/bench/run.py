@@ -17,6 +17,7 @@ from groundwire.services.bench.baseline import Baseline
 from groundwire.services.bench.cost import compare, position_cost
 from groundwire.services.bench.load import run_load
 from groundwire.services.bench.overhead import engine_overhead
+from groundwire.services.bench.proxy import proxy_lag
 from groundwire.services.bench.websocket import WebSocketTransport
 from groundwire.services.bench.workload import Replayed, replayed
 from groundwire.services.embedded import EmbeddedTransport
@@ -102,6 +103,11 @@ class Bench:
         for row in table.values():
             row["times_sooner_than_one_pass"] = 1e3 * one_pass / row["last_token_to_done_ms"]
         return table
+
+    def proxy(self, rate: float, upstream_port: int) -> Table:
+        if not self._url:
+            raise ValueError("timing the proxy needs --url")
+        return proxy_lag(self._take(self._count + 1), rate, self._url, self._settings.api_key, upstream_port)
 
     def _transports(self) -> Iterator[tuple[str, Transport]]:
         """One at a time, each warmed up. The embedded one is what `Guard()` uses."""

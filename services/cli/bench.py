@@ -11,7 +11,7 @@ _PARTS = ("cost", "position", "overhead", "throughput", "load")
 
 
 @click.command("bench")
-@click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
+@click.argument("parts", nargs=-1, type=click.Choice((*_PARTS, "proxy")))
 @click.option(
     "--data",
     type=click.Path(exists=True, dir_okay=False),
@@ -31,6 +31,11 @@ _PARTS = ("cost", "position", "overhead", "throughput", "load")
 )
 @click.option("--kafka", metavar="HOST:PORT", help="Also load a running service through Kafka.")
 @click.option("--url", help="Also load a running service through its WebSocket.")
+@click.option(
+    "--upstream-port",
+    default=8499,
+    help="For `proxy`: the service's upstream must be http://127.0.0.1:PORT/v1, which the benchmark serves.",
+)
 @click.option("--bundle", help="A shipped bundle's name, or a folder.")
 @click.option("--baseline", default="answerdotai/ModernBERT-base", help="The encoder whose shape is timed.")
 @click.option(
@@ -46,12 +51,13 @@ def command(
     rate: float,
     kafka: str | None,
     url: str | None,
+    upstream_port: int,
     bundle: str | None,
     baseline: str,
     plot: Path,
     as_json: bool,
 ) -> None:
-    """Time Groundwire against re-scoring, and under load. Runs every part unless some are named."""
+    """Time Groundwire against re-scoring, and under load. Runs all but `proxy` unless parts are named."""
     from groundwire.services.bench import workload
     from groundwire.services.bench.run import Bench
     from groundwire.services.settings import load_settings
@@ -71,9 +77,13 @@ def command(
         if not records:
             raise click.UsageError(f"{data} has no answers to replay")
         bench = Bench(load_settings({"kafka": kafka, "bundle": bundle}), records, answers, baseline, url)
+        arguments: dict[str, tuple[object, ...]] = {
+            "load": (streams, rate, plot),
+            "proxy": (rate, upstream_port),
+        }
         for part in parts or _PARTS:
             click.echo(f"Measuring {part}...", err=True)
-            tables[part] = bench.load(streams, rate, plot) if part == "load" else getattr(bench, part)()
+            tables[part] = getattr(bench, part)(*arguments.get(part, ()))
             if not as_json:
                 print_table(
                     tables[part], part.capitalize(), lambda _, value: f"{value:,.{0 if value >= 100 else 2}f}"

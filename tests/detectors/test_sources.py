@@ -29,6 +29,9 @@ def supports(source, claim):
         ("18.0", "$18", "$1.80"),
         ("1.5 km", "1,500 metres", "150 metres"),
         ("2026-03-09T17:30:00Z", "9 March 2026 at 5:30 pm", "March 3"),
+        ("-5 to 10-20", "−5", "5"),
+        ("take .5 mg", "0.5 mg", "5 mg"),
+        ("37.5°C", "99.5°F", "38.3°C"),
         ("12:00", "noon", "midnight"),
         ("Mon-Fri", "Wednesdays", "Saturday"),
     ],
@@ -39,7 +42,11 @@ def test_values_agree_across_spellings(source, same, different):
 
 
 @given(
-    st.lists(st.sampled_from([*"0199:/-., $٣²ſİK", "pm", "May", "Sept", "six", "hundred", "k", "th", "Sun"]))
+    st.lists(
+        st.sampled_from(
+            [*"0199:/-., $٣²ſİK", "pm", "mİllion", "May", "Sept", "six", "hundred", "k", "th", "Sun"]
+        )
+    )
 )
 def test_no_near_value_breaks_the_reader(parts):
     text = "".join(parts)
@@ -94,6 +101,8 @@ def test_retrieval_finds_the_one_passage_among_thousands():
         ("It is not true that the fee is $5.", False),
         ("Based on the provided passages, here are the steps:", False),
         ("the fee is $5.", True),
+        ("It is not true that the fee is > $5.", True),
+        ("It was in May.", True),
         ("It is not true that the fee is €5.", True),
         ("The fee rose in 1958 because:", True),
     ],
@@ -101,3 +110,36 @@ def test_retrieval_finds_the_one_passage_among_thousands():
 def test_only_whole_copies_and_lead_ins_skip_the_encoders(answer, is_asked):
     index, (claim,) = claims(answer, "It is not true that the fee is $5.")
     assert bool(queries(index, claim)) == is_asked
+
+
+@pytest.mark.parametrize(
+    ("answer", "plain"),
+    [
+        ("The sizes are [12, 16].", "The sizes are 12, 16."),
+        ("How long? 45. That is all.", "45. That is all."),
+        ("-5 is the low, and ≥ 3 is safe.", "-5 is the low, and ≥ 3 is safe."),
+        ("| Plan | SSO |\n|--|--|\n| Basic | ❌ |", "Plan: Basic, SSO: no"),
+    ],
+)
+def test_values_that_look_like_marks_stay_in_the_claim(answer, plain):
+    assert claims(answer, "x")[1][-1].text == plain
+
+
+@pytest.mark.parametrize(
+    ("source", "last"),
+    [
+        (
+            "Items bought in a sale are not\neligible for a refund.",
+            "Items bought in a sale are not eligible for a refund.",
+        ),
+        ("## Basic\n- Price: $5\n## Pro\n- Price: $9", "Pro: - Price: $9"),
+        ("| A | B |\n| 1 | 2 |\n\n| Land | Tax |\n| UK | 20% |", "Land: UK, Tax: 20%"),
+        ("name,2022,2023\nnut,,7\nbolt,1,2", "name: bolt, 2022: 1, 2023: 2"),
+        ('[{"name": "Alpha", "price": {"usd": 5}}]', "Alpha price: usd: 5"),
+        ('[{"name": "Alpha", "tags": [], "stock": 3}]', "Alpha: stock: 3"),
+        ("The value" + " " * 50_000 + "is 5.", "The value is 5."),
+    ],
+    ids=range(7),
+)
+def test_a_passage_reads_on_its_own(source, last):
+    assert list(split_passages(0, source))[-1].labelled == last

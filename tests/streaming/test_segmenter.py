@@ -59,6 +59,7 @@ def test_sentences_tile_the_text_and_words_lose_nothing(text):
         ["It costs $3.50.", " Pay Dr. J. Lee, e.g. by card."],
         ["It shuts at 5 p.m. on Fridays, and opens at 9 a.m.", " Call first!", " OK?"],
         ["Steps:", "\n\n1. **Unplug** it.", "\r\n2. Wait"],
+        ["It opened in 1932.[1]", " It shut.[2][3]", "\n| Pro. Yearly | $5 |"],
         ["博物馆九点开门。", "周一闭馆。"],
         ["Hi.", " No.", " It is shut.", "  "],
     ],
