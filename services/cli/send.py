@@ -9,8 +9,8 @@ import click
 import msgspec
 
 from groundwire.services.cli.kafka_errors import explained
-from groundwire.services.cli.setting_options import connection_from, setting_options
-from groundwire.services.settings import describe, load_settings
+from groundwire.services.cli.setting_options import connection_from, setting_options, settings_from
+from groundwire.services.settings import describe
 from groundwire.streaming.events import Inbound, Offsets, Policy, StreamId, encode
 from groundwire.streaming.interleaving import interleave
 from groundwire.streaming.json_files import BadEntry, UnreadableFile
@@ -57,7 +57,7 @@ def command(
     )
     failures: list[Exception] = []
     with explained(connection):
-        create_topics(connection, load_settings().partitions)
+        create_topics(connection, settings_from(options).partitions)
         with KafkaProducer(**connection.client_options(), metrics_enabled=False) as producer:
             for event in interleave(streams, in_flight, rate):
                 sent = producer.send(connection.answers_topic, encode(event), event.stream.encode())
@@ -78,7 +78,7 @@ class _Answers:
         self.sent = self.problems = 0
 
     def read(self) -> Iterator[tuple[int, str, Record]]:
-        run, seen = secrets.token_hex(4), set()
+        run, seen = secrets.token_hex(4), set[str]()
         try:
             for entry in read_records(self._file):
                 if isinstance(entry, BadEntry):

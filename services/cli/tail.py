@@ -10,8 +10,8 @@ import click
 import msgspec
 
 from groundwire.services.cli.kafka_errors import explained
-from groundwire.services.cli.setting_options import connection_from, setting_options
-from groundwire.services.settings import describe, load_settings
+from groundwire.services.cli.setting_options import connection_from, setting_options, settings_from
+from groundwire.services.settings import describe
 from groundwire.streaming.events import Alert, Done, MalformedEvent, Outbound, Rejected, decode
 from groundwire.streaming.log.connection import Connection
 
@@ -31,10 +31,12 @@ _EVENTS = msgspec.json.Decoder(Outbound | Rejected)
 def command(last: int, from_beginning: bool, follow: bool, as_json: bool, **options: Any) -> None:
     """Follow the verdict topic. Rejected records are named on standard error."""
     from groundwire.services.report.terminal import one_line
+    from groundwire.streaming.log.topics import create_topics
 
     connection = connection_from(options)
     as_json = as_json or not sys.stdout.isatty()
     with explained(connection), suppress(KeyboardInterrupt):
+        create_topics(connection, settings_from(options).partitions)
         for record in _records(connection, sys.maxsize if from_beginning else last, follow):
             try:
                 event = decode(record.value or b"", _EVENTS)
@@ -50,9 +52,6 @@ def command(last: int, from_beginning: bool, follow: bool, as_json: bool, **opti
 def _records(connection: Connection, last: int, follow: bool) -> Iterator[Any]:
     from kafka import KafkaConsumer, TopicPartition
 
-    from groundwire.streaming.log.topics import create_topics
-
-    create_topics(connection, load_settings().partitions)
     with KafkaConsumer(**connection.client_options(), auto_offset_reset="earliest") as consumer:
         places = [
             TopicPartition(topic, number)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 from ray.exceptions import RayError, RayTaskError
 from ray.serve.exceptions import RayServeException
@@ -22,7 +23,7 @@ class DetectorDown(RuntimeError):
 class RayDispatcher:
     """Once a detector is found down, calls fail at once for a moment, so that the queue behind empties."""
 
-    def __init__(self, handle: DeploymentHandle, seconds: float, attempts: int) -> None:
+    def __init__(self, handle: DeploymentHandle[Any], seconds: float, attempts: int) -> None:
         self._handle, self._seconds, self._attempts = handle, seconds, attempts
         self._threads = ThreadPoolExecutor(_CALLS, f"groundwire-{handle.deployment_name}")
         self._down_until = 0.0
@@ -51,7 +52,7 @@ class RayDispatcher:
         try:
             replies: list[Reply] = response.result(timeout_s=self._seconds)
         except TimeoutError:
-            response.cancel()
+            response.cancel()  # type: ignore[no-untyped-call]
             raise
         # Ray's arrays are read-only views that pin its object store.
         return [{name: array.copy() for name, array in reply.items()} for reply in replies]

@@ -25,7 +25,7 @@ class IngressReplica(ObservedReplica):
     _transport: KafkaTransport | ObservedTransport | None = None
 
     def __init__(
-        self, overrides: Mapping[str, Any], detectors: Detectors, analyzer: DeploymentHandle | None
+        self, overrides: Mapping[str, Any], detectors: Detectors, analyzer: DeploymentHandle[Any] | None
     ) -> None:
         settings = load_settings(overrides)
         self._start_telemetry(settings)
@@ -51,7 +51,7 @@ class IngressReplica(ObservedReplica):
         try:
             return bool(await asyncio.wait_for(response, _READY_SECONDS))
         except (TimeoutError, RayError, RayServeException):
-            response.cancel()
+            response.cancel()  # type: ignore[no-untyped-call]
             return False
 
     def check_health(self) -> None:

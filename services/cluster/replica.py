@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
+from typing import Any
 
 import ray
 from ray.serve.handle import DeploymentHandle
@@ -18,7 +19,7 @@ from groundwire.services.telemetry.stream_trace import Traces
 from groundwire.streaming.events import Done, Reason
 from groundwire.streaming.records import Record, record_events
 
-Detectors = Mapping[Role, DeploymentHandle]
+Detectors = Mapping[Role, DeploymentHandle[Any]]
 WARM_UP = Record(
     sources=["The bridge opened in 1932 and is 503 metres long."], answer="The bridge opened in 1958."
 )

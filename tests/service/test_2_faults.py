@@ -71,7 +71,7 @@ def test_a_detector_hangs_and_then_the_whole_service_is_killed(deployment, traff
         "detector_down",
     )
 
-    # The open streams hold the commit back, so the next service reads that stream again, with a sound detector.
+    # The open streams hold the commit back, so a service with a sound detector reads that stream again.
     service.kill()
     conversation.send_part()
     deployment.start()

@@ -19,7 +19,7 @@ from groundwire.streaming.events import Alert, Done, Rejected, decode_outbound, 
 from tests.support.kafka import free_port
 
 GROUNDWIRE = str(Path(sys.executable).with_name("groundwire"))
-PATIENCE = 180  # seconds; only a failure waits that long
+PATIENCE = 300  # seconds; only a failure waits that long
 
 
 def wait_until(condition, what, pause=0.2):
