@@ -15,59 +15,15 @@ _OTHER = regex.compile(
 )
 _ADDRESS = regex.compile(r"(?:https?://|www\.)\S+|`[^`]*`")
 _ONLY_ENGLISH = frozenset(
-    [
-        "the",
-        "and",
-        "with",
-        "that",
-        "this",
-        "you",
-        "your",
-        "from",
-        "are",
-        "not",
-        "have",
-        "has",
-        "which",
-        "were",
-        "will",
-        "it",
-        "its",
-        "they",
-        "their",
-        "be",
-        "been",
-        "can",
-        "there",
-        "should",
-        "would",
-        "about",
-        "it's",
-        "don't",
-    ]
+    (
+        "the and with that this you your from are not have has which were will it its they their be been "
+        "can there should would about it's don't"
+    ).split()
 )
-_LANGUAGES = [
-    "ENGLISH",
-    "SPANISH",
-    "FRENCH",
-    "GERMAN",
-    "PORTUGUESE",
-    "ITALIAN",
-    "DUTCH",
-    "POLISH",
-    "TURKISH",
-    "SWEDISH",
-    "DANISH",
-    "CZECH",
-    "ROMANIAN",
-    "HUNGARIAN",
-    "FINNISH",
-    "INDONESIAN",
-    "VIETNAMESE",
-    "TAGALOG",
-    "SWAHILI",
-    "CROATIAN",
-]
+_LANGUAGES = (
+    "ENGLISH SPANISH FRENCH GERMAN PORTUGUESE ITALIAN DUTCH POLISH TURKISH SWEDISH DANISH CZECH "
+    "ROMANIAN HUNGARIAN FINNISH INDONESIAN VIETNAMESE TAGALOG SWAHILI CROATIAN"
+).split()
 _SAMPLE_CHARS = 400
 _SAMPLED_SOURCES = 32
 _A_FEW_WORDS = 4

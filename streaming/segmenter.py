@@ -25,68 +25,12 @@ _SPACE = regex.compile(r"\s")
 _STOP = regex.compile(r"[.!?…।؟][\"'”’)\]*_]*$")
 _CITED_STOP = regex.compile(r"[.!?](?:\[\^?[\d, ]+\])+$")
 _CJK_STOP = regex.compile(r"[。！？]")
-_TITLES = frozenset(
-    [
-        "mr",
-        "mrs",
-        "ms",
-        "dr",
-        "prof",
-        "st",
-        "mt",
-        "sen",
-        "rep",
-        "gov",
-        "gen",
-        "lt",
-        "col",
-        "sgt",
-        "capt",
-        "rev",
-        "vs",
-        "e.g",
-        "i.e",
-        "cf",
-    ]
-)
+_TITLES = frozenset(("mr mrs ms dr prof st mt sen rep gov gen lt col sgt capt rev vs e.g i.e cf").split())
 _SHORTENED = frozenset(
-    [
-        "etc",
-        "inc",
-        "ltd",
-        "co",
-        "corp",
-        "jr",
-        "sr",
-        "no",
-        "approx",
-        "dept",
-        "est",
-        "fig",
-        "vol",
-        "ft",
-        "oz",
-        "lb",
-        "lbs",
-        "min",
-        "max",
-        "tel",
-        "ext",
-        "ave",
-        "rd",
-        "jan",
-        "feb",
-        "mar",
-        "apr",
-        "jun",
-        "jul",
-        "aug",
-        "sep",
-        "sept",
-        "oct",
-        "nov",
-        "dec",
-    ]
+    (
+        "etc inc ltd co corp jr sr no approx dept est fig vol ft oz lb lbs min max tel ext ave rd jan feb "
+        "mar apr jun jul aug sep sept oct nov dec"
+    ).split()
 )
 
 

@@ -6,14 +6,18 @@ from groundwire.detectors.sources.terms import term
 DENIALS = frozenset(
     map(
         term,
-        ["exclude", "except", "prohibit", "forbidden", "ban", "avoid", "refuse", "reject", "deny", "fail", "void", "ineligible", "unsuitable", "unsupported", "discontinued", "waive", "non"],
+        (
+            "exclude except prohibit forbidden ban avoid refuse reject deny fail void ineligible unsuitable "
+            "unsupported discontinued waive non"
+        ).split(),
     )
 )
 _SIDES = (
     "before earlier prior ahead / after later following",
     "more over above higher greater exceed most maximum longer larger / "
     "less fewer under below lower least minimum shorter smaller",
-    "increase rise rose grew grow gain up raise improve / decrease fall fell drop decline down cut reduce lose",
+    "increase rise rose grew grow gain up raise improve / "
+    "decrease fall fell drop decline down cut reduce lose",
     "required mandatory compulsory must need / optional voluntary",
     "allow permit accept welcome approve / prohibit forbidden ban reject refuse decline deny",
     "include cover with / exclude without extra separately",

@@ -48,7 +48,7 @@ _NAMED = {
 } | {
     name: rank
     for rank, name in enumerate(
-        ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"], 1
+        ("first second third fourth fifth sixth seventh eighth ninth tenth").split(), 1
     )
 }
 _MERIDIEM = r"(?i: ?[ap]\.?m\b)"
@@ -62,7 +62,8 @@ _VALUE = regex.compile(
     rf"|\b(?P<weekday>{_WEEKDAY}(?:(?: ?[-–] ?| to | through ){_WEEKDAY})?|(?i:week(?:day|end)s?))\b"
     r"|(?:(?P<currency>\p{Sc})?(?P<digits>"
     r"(?:(?<![^\s(])[-−])?(?:[0-9]{1,3}(?:,[0-9]{3}){1,6}|[0-9]{1,24}|(?<![^\s(−-])(?=\.[0-9]))(?:\.[0-9]+)?)"
-    rf"|\b(?P<spelled>(?i:(?:{_SMALL})(?:[ -](?:(?<=hundred )and )?(?:{_SMALL}|hundred|thousand)\b){{0,8}}))\b"
+    rf"|\b(?P<spelled>(?i:(?:{_SMALL})"
+    rf"(?:[ -](?:(?<=hundred )and )?(?:{_SMALL}|hundred|thousand)\b){{0,8}}))\b"
     rf"|\b(?P<named>(?i:{'|'.join(_NAMED)}))\b"
     r"|\b(?P<article>an?)(?= (?:hour|day|week|fortnight|month|year)\b))"
     rf"(?: ?(?P<scale>(?i:{'|'.join(_SCALES)}|(?<=\p{{Sc}}[\d.]+)[mb]))\b)?"
@@ -70,91 +71,13 @@ _VALUE = regex.compile(
 )
 # pint would also read "in", "a" and "are" as units.
 _UNITS = frozenset(
-    [
-        "ms",
-        "sec",
-        "second",
-        "min",
-        "minute",
-        "h",
-        "hr",
-        "hour",
-        "day",
-        "week",
-        "fortnight",
-        "month",
-        "year",
-        "mm",
-        "cm",
-        "m",
-        "km",
-        "meter",
-        "metre",
-        "kilometer",
-        "kilometre",
-        "centimeter",
-        "centimetre",
-        "millimeter",
-        "millimetre",
-        "inch",
-        "inche",
-        "ft",
-        "foot",
-        "feet",
-        "yard",
-        "mi",
-        "mile",
-        "mg",
-        "mcg",
-        "g",
-        "kg",
-        "gram",
-        "kilogram",
-        "milligram",
-        "microgram",
-        "tonne",
-        "lb",
-        "oz",
-        "ounce",
-        "ml",
-        "l",
-        "liter",
-        "litre",
-        "milliliter",
-        "millilitre",
-        "gallon",
-        "cup",
-        "tsp",
-        "tbsp",
-        "teaspoon",
-        "tablespoon",
-        "kB",
-        "MB",
-        "GB",
-        "TB",
-        "megabyte",
-        "gigabyte",
-        "terabyte",
-        "W",
-        "kW",
-        "MW",
-        "watt",
-        "kilowatt",
-        "kWh",
-        "MWh",
-        "V",
-        "volt",
-        "mAh",
-        "Hz",
-        "MHz",
-        "GHz",
-        "mph",
-        "kph",
-        "%",
-        "percent",
-        "°C",
-        "°F",
-    ]
+    (
+        "ms sec second min minute h hr hour day week fortnight month year mm cm m km meter metre "
+        "kilometer kilometre centimeter centimetre millimeter millimetre inch inche ft foot feet yard mi "
+        "mile mg mcg g kg gram kilogram milligram microgram tonne lb oz ounce ml l liter litre milliliter "
+        "millilitre gallon cup tsp tbsp teaspoon tablespoon kB MB GB TB megabyte gigabyte terabyte W kW "
+        "MW watt kilowatt kWh MWh V volt mAh Hz MHz GHz mph kph % percent °C °F"
+    ).split()
 )
 _SPELLINGS = {"inche": "inch", "mcg": "microgram", "%": "percent", "°C": "degC", "°F": "degF"}
 _CLOCK_WORDS = {"noon": "12 pm", "midday": "12 pm", "midnight": "12 am"}

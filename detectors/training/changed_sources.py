@@ -18,60 +18,12 @@ _NAME = re.compile(r"[A-Z][a-z]{3,}")
 _POINTERS = ("passage", "passages", "step", "source", "[", "(", "and", "&")
 _MOST_MENTIONS = 3
 _SHARED_TERMS = 2
-_NAMES = [
-    "Alvarez",
-    "Ashford",
-    "Bergen",
-    "Brennan",
-    "Calloway",
-    "Carson",
-    "Chandra",
-    "Dalton",
-    "Denver",
-    "Dublin",
-    "Edwards",
-    "Fischer",
-    "Geneva",
-    "Gibson",
-    "Halifax",
-    "Harper",
-    "Ibrahim",
-    "Jensen",
-    "Kendall",
-    "Kenya",
-    "Lambert",
-    "Lisbon",
-    "Madison",
-    "Malik",
-    "Mercer",
-    "Morgan",
-    "Nakamura",
-    "Norway",
-    "Novak",
-    "Okafor",
-    "Oregon",
-    "Osborne",
-    "Patel",
-    "Peru",
-    "Porter",
-    "Quebec",
-    "Ramirez",
-    "Reeves",
-    "Rossi",
-    "Sandberg",
-    "Santiago",
-    "Sydney",
-    "Tanner",
-    "Thornton",
-    "Toledo",
-    "Vance",
-    "Vienna",
-    "Walsh",
-    "Whitaker",
-    "Windsor",
-    "Yates",
-    "Zurich",
-]
+_NAMES = (
+    "Alvarez Ashford Bergen Brennan Calloway Carson Chandra Dalton Denver Dublin Edwards Fischer "
+    "Geneva Gibson Halifax Harper Ibrahim Jensen Kendall Kenya Lambert Lisbon Madison Malik Mercer "
+    "Morgan Nakamura Norway Novak Okafor Oregon Osborne Patel Peru Porter Quebec Ramirez Reeves Rossi "
+    "Sandberg Santiago Sydney Tanner Thornton Toledo Vance Vienna Walsh Whitaker Windsor Yates Zurich"
+).split()
 
 
 def changed_examples(examples: Sequence[Example]) -> Iterator[Example]:
