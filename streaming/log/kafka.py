@@ -84,7 +84,7 @@ class KafkaLog:
                 group_id=group,
                 partition_assignment_strategy=[self._revocations.assignor],
                 session_timeout_ms=int(session_seconds * 1000),
-                heartbeat_interval_ms=int(min(session_seconds / 6, 1) * 1000),
+                heartbeat_interval_ms=int(min(session_seconds / 6, 0.5) * 1000),
                 max_poll_interval_ms=60_000,  # also how long a hung member can hold up a rebalance
                 fetch_max_wait_ms=200,
                 metadata_max_age_ms=30_000,  # to see new partitions
