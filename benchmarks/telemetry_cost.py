@@ -18,7 +18,7 @@ from tests.support.rig import Rig, answer_events
 ANSWER = " ".join(
     ["The bridge over the river opened in 1932, and it carries about nine thousand cars a day."] * 8
 )
-STREAMS, RUNS = 200, 3
+STREAMS, RUNS = 100, 3
 
 
 def one_run(streams, observed):

@@ -1,6 +1,7 @@
 """Through real Ray Serve, whose own proxy carries bodies, WebSockets and disconnects."""
 
 import json
+import re
 
 import httpx2
 import pytest
@@ -26,6 +27,7 @@ def test_check_websocket_and_proxy(tiny, upstream):
         for path in ("/healthz", "/readyz", "/", "/console/main.js", "/docs", "/v1/console/examples"):
             assert web.get(path).status_code == 200
         assert web.post("/v1/check", json=record | {"threshold": FLAG_NONE}).json()["status"] == "grounded"
+        assert re.search(r'^groundwire_results_total{.*"grounded".*} 1.0$', web.get("/metrics").text, re.M)
         assert web.post("/v1/check", content=b" " * 20_000).status_code == 413
         assert web.get("/v1/recent", headers={"host": "rebound.example"}).status_code == 403
 
