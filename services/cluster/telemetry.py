@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from itertools import chain
+from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric
 from prometheus_client.core import GaugeMetricFamily
@@ -44,7 +45,7 @@ class ObservedReplica:
 class ClusterMetrics:
     """The sentence detectors are measured by their callers, so a scrape never waits behind a batch."""
 
-    def __init__(self, analyzer: DeploymentHandle | None) -> None:
+    def __init__(self, analyzer: DeploymentHandle[Any] | None) -> None:
         context = serve.get_replica_context()
         self._app = context.app_name
         own = serve.get_deployment_handle(context.deployment, context.app_name)
@@ -55,7 +56,7 @@ class ClusterMetrics:
         parts = await asyncio.gather(self._count_replicas(), *map(self._ask_all, self._handles))
         return Response(MetricsPage(chain.from_iterable(parts)).render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    async def _ask_all(self, handle: DeploymentHandle) -> Iterable[Metric]:
+    async def _ask_all(self, handle: DeploymentHandle[Any]) -> Iterable[Metric]:
         try:
             asked = handle.broadcast("metrics")
             replies = await asked.results_async(timeout_s=_ANSWER_SECONDS, return_exceptions=True)
@@ -70,5 +71,6 @@ class ClusterMetrics:
             return []
         running = GaugeMetricFamily("groundwire_replicas", "Running replicas.", labels=["deployment"])
         for name, deployment in status.applications[self._app].deployments.items():
-            running.add_metric([name], deployment.replica_states.get("RUNNING", 0))
+            states: dict[str, int] = dict(deployment.replica_states.items())
+            running.add_metric([name], states.get("RUNNING", 0))
         return [running]
