@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from groundwire.streaming.events import Done, Reason, Status, Verdict
+from groundwire.streaming.events import Done, Status, Verdict
 
 
 class Progress(NamedTuple):
@@ -23,9 +23,9 @@ class Progress(NamedTuple):
             verdict.release < verdict.end,
         )
 
-    def done(self, stream: str, reason: Reason | None) -> Done:
+    def done(self, stream: str, reason: str | None) -> Done:
         if reason and not self.blocked:
-            return Done(stream, self.seq, "unverified", self.score, self.release, reason.value)
+            return Done(stream, self.seq, "unverified", self.score, self.release, str(reason))
         status: Status = "blocked" if self.blocked else "flagged" if self.flagged else "grounded"
         return Done(stream, self.seq, status, self.score, self.release, None)
 

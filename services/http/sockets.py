@@ -16,7 +16,6 @@ from groundwire.services.settings import Settings
 from groundwire.streaming.client.errors import GuardError, TransportError, VerdictTimeout
 from groundwire.streaming.client.sequencer import Sequencer
 from groundwire.streaming.events import (
-    Done,
     End,
     Inbound,
     MalformedEvent,
@@ -24,7 +23,6 @@ from groundwire.streaming.events import (
     Reason,
     Start,
     StreamId,
-    Verdict,
     decode,
     decode_inbound,
     encode,
@@ -57,7 +55,6 @@ class _Lane:
         self.id = uuid4().hex
         self.sequencer = Sequencer()
         self.sent_seq, self.ended = -1, False
-        self.score, self.release = 0.0, 0
         self.timer: asyncio.TimerHandle | None = None
 
 
@@ -143,14 +140,11 @@ class StreamsSocket:
         for fresh in lane.sequencer.accept(event):
             self._outbox.put_nowait(replace(fresh, stream=name))
             self._restart_timer(name, lane)
-            if isinstance(fresh, Verdict):
-                lane.score, lane.release = max(lane.score, fresh.score), fresh.release
         if lane.sequencer.done:
             self._close(name)
 
     def _give_up(self, name: str, lane: _Lane, reason: str) -> None:
-        done = Done(name, lane.sequencer.next_seq, "unverified", lane.score, lane.release, reason)
-        self._deliver(name, lane, done)
+        self._deliver(name, lane, lane.sequencer.told.done(name, reason))
 
     def _restart_timer(self, name: str, lane: _Lane) -> None:
         """Before `end`, silence may be the caller's, and the engine's idle limit speaks first."""

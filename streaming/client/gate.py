@@ -50,13 +50,12 @@ class Gate:
         self._held: deque[str | Item] = deque()
         self._unplaced: list[Item] = []  # chunks with text that the joiner or the splitter still holds
         self._seq = self._sentences = self._written = self._shown = self._release = 0
-        self._score = 0.0
         self._ended = False
 
     @property
     def awaiting(self) -> bool:
         """Whether a verdict is owed. None is in mid-sentence, however slow the LLM."""
-        return not self._sequencer.done and (self._ended or self._sentences > self._sequencer.next_seq)
+        return not self._sequencer.done and (self._ended or self._sentences > self._sequencer.told.seq)
 
     def take_events(self) -> list[Inbound]:
         events, self._events = self._events, []
@@ -92,15 +91,14 @@ class Gate:
             if isinstance(new, Alert):
                 self._items.append(Item(alert=new))
             elif isinstance(new, Verdict):
-                self._release, self._score = max(self._release, new.release), max(self._score, new.score)
+                self._release = max(self._release, new.release)
                 self._let_out(new)
         self._advance()
         return bool(fresh)
 
     def give_up(self, reason: str) -> bool:
-        """Ends the stream as `unverified` from this side. False if it had its `done` already."""
-        seq = self._sequencer.next_seq
-        return self.receive(Done(self.stream, seq, "unverified", self._score, self._release, reason))
+        """Ends the stream from this side: `unverified`, unless it is blocked. False if it had its `done`."""
+        return self.receive(self._sequencer.told.done(self.stream, reason))
 
     def _take_in(self, text: str, *, last: bool) -> None:
         thinking, answer = self._splitter.feed(self._joiner.feed(text, last=last), last=last)

@@ -9,7 +9,7 @@ from time import monotonic
 
 from groundwire.streaming.client.errors import GuardError, VerdictTimeout
 from groundwire.streaming.client.sequencer import Sequencer
-from groundwire.streaming.events import Done, Inbound, Outbound, Verdict
+from groundwire.streaming.events import Inbound, Outbound
 from groundwire.streaming.records import Result, summarize
 from groundwire.streaming.transport import Transport
 
@@ -84,15 +84,9 @@ class PendingResult:
                     self._future.set_exception(event)
                     return
                 _log.warning("stream %s is unverified: %s", self._stream, event)
-                event = self._unverified(event.reason)
+                event = self._sequencer.told.done(self._stream, event.reason)
             if fresh := self._sequencer.accept(event):
                 self._events += fresh
                 self._progress = monotonic()
             if self._sequencer.done:
                 self._future.set_result(summarize(self._id, self._events))
-
-    def _unverified(self, reason: str) -> Done:
-        verdicts = [event for event in self._events if isinstance(event, Verdict)]
-        score = max((verdict.score for verdict in verdicts), default=0.0)
-        release = verdicts[-1].release if verdicts else 0
-        return Done(self._stream, len(verdicts), "unverified", score, release, reason)

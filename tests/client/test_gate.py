@@ -146,6 +146,20 @@ def test_failing_open_shows_unverified_text_but_never_blocked_text(mode):
     assert shown(items)[: items[-1].retract_from] == "Hello."
 
 
+def test_a_blocked_sentence_stays_blocked_when_its_done_never_comes():
+    gate = open_gate(fail_open=True, policy="block")
+    engine = Engine(ScriptedDetector("1958"))
+    gate.write("Hello. In 1958. And more.")
+    gate.end()
+    for event in gate.take_events():
+        engine.submit(event)
+    for event in list(engine.drain())[:-1]:
+        gate.receive(event)
+    gate.give_up("timeout")
+    items = gate.take_items()
+    assert (shown(items), items[-1].done.status) == ("Hello.", "blocked")
+
+
 def test_a_stream_given_up_on_is_aborted_so_that_the_service_cannot_call_its_stub_grounded():
     gate = open_gate(fail_open=True)
     gate.write("Sent.")
