@@ -23,6 +23,7 @@ _MEASURE_RETRY_SECONDS = 5.0
 _IDLE_POLL_SECONDS = 0.25
 _DETECTOR_WAIT_SECONDS = 0.01
 _MOST_VERDICT_BYTES = 900_000
+_CUT_SPAN_CHARS = 1_000
 
 
 class Load(NamedTuple):
@@ -133,8 +134,12 @@ class Worker:
     def _publish(self, event: Outbound) -> None:
         ledger, value = self._intake.ledgers[event.stream], encode(event)
         if len(value) > _MOST_VERDICT_BYTES and isinstance(event, Verdict):
-            # Source ids can be of any length, and a verdict that no record holds would stop its partition.
-            spans = [replace(span, label="unsupported", evidence=[]) for span in event.spans]
+            # Source ids and white space can be of any length, and a verdict that no record holds would
+            # stop its partition.
+            spans = [
+                replace(span, text=span.text[:_CUT_SPAN_CHARS], label="unsupported", evidence=[])
+                for span in event.spans
+            ]
             value = encode(replace(event, spans=spans, citations=[]))
         send = partial(self._log.publish, ledger.verdict_partition, event.stream.encode(), value)
         self._trace.publish(event, send)

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from groundwire.streaming.events import Delta, End, Source, Start, Verdict
 from groundwire.streaming.log import ledger
 from groundwire.streaming.log.interface import Commit
+from groundwire.streaming.scoring import Judgement
 from tests.support.rig import Rig, answer_events
+from tests.support.scripted import ScriptedDetector
 from tests.support.service import assert_sound
 
 START, *DELTAS, END = answer_events("bad")
@@ -129,6 +131,28 @@ def test_a_verdict_too_large_for_a_record_loses_its_evidence_and_keeps_its_spans
     rig.write(start, Delta("bad", 1, "In 1958 or 1958."), End("bad", 2))
     (verdict,) = (event for event in rig.run()["bad"] if isinstance(event, Verdict))
     assert [(span.text, span.evidence) for span in verdict.spans] == [("1958", [])] * 2
+
+
+def test_a_span_across_a_huge_gap_still_fits_a_record():
+    class WholeSentences(ScriptedDetector):
+        def run(self, grants):
+            return [(stream, self._widen(found)) for stream, found in super().run(grants)]
+
+        def _widen(self, found):
+            if not isinstance(found, Judgement):
+                return found
+            sentence = found.sentence
+            spans = [
+                replace(s, start=sentence.start, end=sentence.end, text=sentence.text) for s in found.spans
+            ]
+            return found._replace(spans=spans)
+
+    rig = Rig(WholeSentences("1958"))
+    gap = "\v" * 95_000  # six bytes each in JSON
+    rig.write(START, Delta("bad", 1, "In" + gap), Delta("bad", 2, gap + "1958."), End("bad", 3))
+    rig.run()
+    assert rig.ending("bad") == ("flagged", None)
+    assert max(len(record.value) for record in rig.broker.verdicts[0]) < 1_000_000
 
 
 def test_commits_from_a_later_version_are_refused_and_an_operators_are_taken():
