@@ -7,14 +7,14 @@ from groundwire.services.settings import Settings, load_settings
 from groundwire.streaming.client.client import Client
 from groundwire.streaming.transport import Transport
 
-_KAFKA_TIMEOUT_SECONDS = 60.0
+_KAFKA_TIMEOUT_SECONDS = Settings().verdict_seconds
 
 
 class Guard(Client):
     """`Guard()` runs the models in this process. `Guard(kafka="host:9092")` uses `groundwire serve`.
 
     Other keywords are settings, such as `kafka_tls` or `verdicts_topic`; those not given are read from
-    GROUNDWIRE_* variables. `timeout` is 60 s over Kafka unless given, and unlimited in this process.
+    GROUNDWIRE_* variables. `timeout` is 90 s over Kafka unless given, and unlimited in this process.
     """
 
     def __init__(

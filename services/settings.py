@@ -41,9 +41,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         Meta(description="The least level that replicas log. At info there is a line for each stream."),
     ] = "info"
     body_bytes: Annotated[Count, Meta(description="The largest HTTP body or WebSocket message.")] = 8_000_000
+    # Longer than the service takes to give up on an overload or a hung detector, so that its reason is heard.
     verdict_seconds: Annotated[
         Seconds, Meta(description="How long an HTTP caller waits for a verdict that is owed.")
-    ] = 60.0
+    ] = 90.0
 
     upstream: Annotated[
         Annotated[str, Meta(pattern=r"^https?://[^\s/@?#]+([/?][^\s#]*)?\Z")] | None,

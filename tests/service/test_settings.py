@@ -36,6 +36,12 @@ def test_a_wrong_setting_is_named_and_no_secret_is(overrides, message):
     assert "hunter2" not in str(error.value)
 
 
+def test_callers_wait_longer_than_the_service_takes_to_give_up():
+    settings = load_settings()
+    hung_detector = settings.detector_attempts * settings.detector_seconds
+    assert settings.verdict_seconds > 1.25 * max(settings.limits.overload_seconds, hung_detector)
+
+
 def test_the_most_replicas_allowed_fit_on_the_machine():
     settings = load_settings({"kafka": "a:1", "analyzer_max_replicas": 3, "detector_max_replicas": 2})
     found = shares(settings, 3, {"CPU": 2, "GPU": 1})
