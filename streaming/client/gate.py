@@ -81,7 +81,8 @@ class Gate:
     def end(self, *, aborted: bool = False) -> None:
         if not self._ended:
             self._take_in("", last=True)
-            self._send_end(aborted or bool(self._sequencer.done))  # deltas after `done` were not sent
+            # Deltas after `done` were not sent, nor was an answer inside a block that never closed.
+            self._send_end(aborted or bool(self._sequencer.done) or self._splitter.unclosed)
             self._advance()
 
     def receive(self, event: Outbound) -> bool:

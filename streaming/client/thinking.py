@@ -12,6 +12,10 @@ class ThinkSplitter:
         self._inside = self._answering = False
         self._tail = ""  # the block's last characters, where the closing tag may have begun
 
+    @property
+    def unclosed(self) -> bool:
+        return self._inside and not self._answering
+
     def feed(self, text: str, *, last: bool = False) -> tuple[str, str]:
         """The reasoning, with its tags, and the answer text that are now known."""
         if self._answering:

@@ -169,6 +169,12 @@ def test_a_stream_given_up_on_is_aborted_so_that_the_service_cannot_call_its_stu
     assert gate.take_events()[1:] == [Delta("s", 1, "Sent."), End("s", 2, aborted=True)]
 
 
+@pytest.mark.parametrize("mode", ["hold_back", "pass_through"])
+def test_a_think_block_that_never_closes_is_unverified(mode):
+    items = run(open_gate(mode), ["<thi", "nk>Hmm. It opened in 1958.</think"])
+    assert (shown(items), items[-1].done.status, items[-1].done.reason) == ("", "unverified", "aborted")
+
+
 def test_an_empty_answer_is_grounded():
     assert [item.done.status for item in run(open_gate(), [""])] == ["grounded"]
 

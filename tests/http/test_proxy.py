@@ -306,6 +306,12 @@ def test_an_upstream_refusal_passes_intact(sdk, upstream, stream):
     assert "cookie" not in upstream.requests[-1][1]
 
 
+def test_a_reply_whose_think_block_never_closes_is_unverified(sdk, upstream):
+    upstream.responds(completion("<think>" + WRONG))
+    result = ask(sdk, stream=False).choices[0].groundwire
+    assert (result["status"], result["reason"], result["release"]) == ("unverified", "aborted", 0)
+
+
 def test_a_whole_reply_changes_only_where_it_is_blocked(sdk, upstream):
     sent = completion("<think>1958?</think>" + RIGHT, RIGHT + WRONG, None, tool_calls=[CALL], reasoning="Hm.")
     upstream.responds(sent)
