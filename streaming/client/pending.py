@@ -8,6 +8,7 @@ from threading import Lock
 from time import monotonic
 
 from groundwire.streaming.client.errors import GuardError, VerdictTimeout
+from groundwire.streaming.client.sending import send_events
 from groundwire.streaming.client.sequencer import Sequencer
 from groundwire.streaming.events import Inbound, Outbound
 from groundwire.streaming.records import Result, summarize
@@ -39,8 +40,7 @@ class PendingResult:
     def send(self, events: Iterable[Inbound]) -> "PendingResult":
         try:
             self._transport.listen(self._stream, self._receive)
-            for event in events:
-                self._transport.send(event)
+            send_events(self._transport, events, self._receive)
         except GuardError as error:
             self._receive(error)
         return self

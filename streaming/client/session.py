@@ -8,6 +8,7 @@ from time import monotonic
 from groundwire.streaming.client.errors import GuardError, ProviderError, VerdictTimeout
 from groundwire.streaming.client.gate import Gate, Item
 from groundwire.streaming.client.providers import ProviderReader
+from groundwire.streaming.client.sending import send_events
 from groundwire.streaming.events import Outbound
 from groundwire.streaming.transport import Transport
 
@@ -121,9 +122,5 @@ class Session:
         with self._sending:
             with self._state:
                 events = self._gate.take_events()
-            try:
-                for event in events if self._connected else ():
-                    self._transport.send(event)
-            except GuardError as error:
-                self._connected = False
-                self._receive(error)
+            if self._connected:
+                self._connected = send_events(self._transport, events, self._receive)

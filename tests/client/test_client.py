@@ -4,12 +4,12 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from threading import Event
 
 import pytest
 
-from groundwire import ProviderError, TransportError, VerdictTimeout
+from groundwire import EventTooLarge, ProviderError, TransportError, VerdictTimeout
 from groundwire.streaming.client.client import Client
 from groundwire.streaming.events import End
 
@@ -118,6 +118,23 @@ def test_leaving_ends_the_stream(drive):
     assert transport.sent[-1] == End(transport.sent[0].stream, len(transport.sent) - 1, aborted=True)
     assert transport.sent[0].stream.startswith("chat-7/")
     assert not transport.listeners
+
+
+@pytest.mark.parametrize("fail_open", [False, True])
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_delta_that_is_too_large_aborts_its_stream(whole, fail_open):
+    def send(event):
+        if len(getattr(event, "text", "")) > 10:
+            raise EventTooLarge
+        transport.sent.append(event)
+
+    transport, answer = Silent(), "It opened in 1932."
+    transport.send = send
+    client = Client(transport, timeout=WAIT, fail_open=fail_open)
+    with nullcontext() if fail_open else pytest.raises(EventTooLarge):
+        last = client.check(answer, SOURCES) if whole else list(client.stream([answer], SOURCES))[-1].done
+        assert (last.status, last.reason) == ("unverified", "event_too_large")
+    assert transport.sent[1:] == [End(transport.sent[0].stream, 1, aborted=True)]
 
 
 def test_long_reasoning_keeps_the_stream_from_going_idle(monkeypatch):
