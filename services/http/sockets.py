@@ -30,8 +30,9 @@ from groundwire.streaming.events import (
 from groundwire.streaming.transport import Transport
 
 MOST_OPEN_STREAMS = 256
+MOST_UNSENT_BYTES = 16_000_000
 _REMEMBERED_STREAMS = 4096
-_MESSAGE_TOO_BIG = 1009
+_POLICY_VIOLATION, _MESSAGE_TOO_BIG = 1008, 1009
 
 
 class Rejection(Struct, frozen=True, tag="error"):
@@ -66,30 +67,45 @@ class StreamsSocket:
         self._loop = asyncio.get_running_loop()
         self._lanes: dict[str, _Lane] = {}
         self._finished: OrderedDict[str, None] = OrderedDict()  # their late deltas get no second `done`
-        self._outbox: asyncio.Queue[Outbound | Rejection] = asyncio.Queue()
+        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
+        self._unsent_bytes = 0
 
     async def run(self) -> None:
         offered = self._socket.scope.get("subprotocols", ())
         await self._socket.accept(SUBPROTOCOL if SUBPROTOCOL in offered else None)
         writer = asyncio.create_task(self._write())
         try:
-            while (message := await self._socket.receive())["type"] == "websocket.receive":
-                data = message.get("bytes") or (message.get("text") or "").encode()
-                if len(data) > self._settings.body_bytes:
-                    reason = f"a message may have at most {self._settings.body_bytes:,} bytes"
-                    writer.cancel()
-                    await self._socket.close(_MESSAGE_TOO_BIG, reason)
-                    break
-                self._read(data)
+            refusal = await self._read_all()
         finally:
             writer.cancel()
             for name in list(self._lanes):
                 self._close(name)
+        if refusal:  # last, as it waits for a caller that does not read
+            with suppress(WebSocketDisconnect):
+                await self._socket.close(*refusal)
+
+    async def _read_all(self) -> tuple[int, str] | None:
+        """Until the caller leaves, or passes a limit: then the code and the reason to close with."""
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
+            data = message.get("bytes") or (message.get("text") or "").encode()
+            if len(data) > self._settings.body_bytes:
+                return _MESSAGE_TOO_BIG, f"a message may have at most {self._settings.body_bytes:,} bytes"
+            if self._unsent_bytes > MOST_UNSENT_BYTES:
+                return _POLICY_VIOLATION, f"more than {MOST_UNSENT_BYTES:,} bytes of events are unread"
+            self._read(data)
+        return None
+
+    def _post(self, event: Outbound | Rejection) -> None:
+        data = encode(event)
+        self._unsent_bytes += len(data)
+        self._outbox.put_nowait(data)
 
     async def _write(self) -> None:
         with suppress(WebSocketDisconnect):
             while True:
-                await self._socket.send_text(encode(await self._outbox.get()).decode())
+                data = await self._outbox.get()
+                await self._socket.send_text(data.decode())
+                self._unsent_bytes -= len(data)
 
     def _read(self, data: bytes) -> None:
         try:
@@ -113,7 +129,7 @@ class StreamsSocket:
         name = None
         with suppress(MalformedEvent):
             name = decode(data, _ADDRESSED).stream
-        self._outbox.put_nowait(Rejection(name, message))
+        self._post(Rejection(name, message))
         if name is not None and (name in self._lanes or name not in self._finished):
             self._give_up(name, self._lanes.setdefault(name, _Lane()), Reason.MALFORMED_EVENT.value)
 
@@ -138,7 +154,7 @@ class StreamsSocket:
             self._give_up(name, lane, (event if isinstance(event, GuardError) else TransportError).reason)
             return
         for fresh in lane.sequencer.accept(event):
-            self._outbox.put_nowait(replace(fresh, stream=name))
+            self._post(replace(fresh, stream=name))
             self._restart_timer(name, lane)
         if lane.sequencer.done:
             self._close(name)

@@ -1,11 +1,14 @@
+import asyncio
 import json
 from itertools import zip_longest
 
 import pytest
+from starlette.websockets import WebSocket
 from websockets.exceptions import ConnectionClosedError
 from websockets.sync.client import connect
 
-from groundwire.services.http.sockets import MOST_OPEN_STREAMS
+from groundwire.services.http.sockets import MOST_OPEN_STREAMS, StreamsSocket
+from groundwire.services.settings import Settings
 from groundwire.streaming.events import Done, End, Verdict
 from tests.support.http import AFTER, PATIENCE, RIGHT, SOURCE, WRONG, eventually
 
@@ -87,6 +90,30 @@ def test_limits_on_size_and_open_streams(serve, silent):
         socket.send("x" * 201)
         with pytest.raises(ConnectionClosedError, match="1009"):
             socket.recv(PATIENCE)
+
+
+@pytest.mark.parametrize(("reads", "close_codes"), [(True, []), (False, [1008])])
+def test_a_caller_that_sends_and_never_reads_is_closed(silent, monkeypatch, reads, close_codes):
+    monkeypatch.setattr("groundwire.services.http.sockets.MOST_UNSENT_BYTES", 1000)
+    messages = [{"type": "websocket.receive", "text": text} for text in events("a")[:1] + ["nonsense"] * 100]
+    inbox = iter([{"type": "websocket.connect"}, *messages, {"type": "websocket.disconnect"}])
+    sent = []
+
+    async def receive():
+        await asyncio.sleep(0)
+        return next(inbox)
+
+    async def send(message):
+        sent.append(message)
+        if message["type"] == "websocket.send" and not reads:
+            await asyncio.Future()
+
+    async def converse():
+        await StreamsSocket(WebSocket({"type": "websocket"}, receive, send), silent, Settings()).run()
+
+    asyncio.run(converse())
+    assert [message["code"] for message in sent if "code" in message] == close_codes
+    assert silent.sent[-1] == End(silent.sent[0].stream, 1, aborted=True)
 
 
 def test_leaving_aborts_open_streams(serve, silent):
