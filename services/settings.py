@@ -119,9 +119,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     def cache_bytes(self) -> int | None:
         return self.cache_megabytes and self.cache_megabytes << 20
 
-    def __post_init__(self) -> None:
+    def require_key_off_loopback(self) -> None:
+        """For whatever serves HTTP. A client may share its environment, and needs no key."""
         if not self.api_key and not is_loopback(self.host):
-            raise ValueError("a host that is not loopback needs an API key: set GROUNDWIRE_API_KEY")
+            raise SettingsError("a host that is not loopback needs an API key: set GROUNDWIRE_API_KEY")
+
+    def __post_init__(self) -> None:
         for kind in ("analyzer", "detector", "ingress"):
             if getattr(self, f"{kind}_min_replicas") > getattr(self, f"{kind}_max_replicas"):
                 raise ValueError(f"{kind}_min_replicas is above {kind}_max_replicas")

@@ -36,6 +36,7 @@ def _check_surroundings(settings: Settings) -> None:
     from groundwire.streaming.log.topics import create_topics
 
     try:
+        settings.require_key_off_loopback()
         check_variables()
     except SettingsError as error:
         raise click.UsageError(str(error)) from None

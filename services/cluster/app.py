@@ -41,6 +41,7 @@ def build(args: dict[str, Any]) -> Application:
     ]:
         raise SettingsError(f"Ray stores and shows `args`: give {secrets[0].name} as {secrets[0].variable}")
     settings = load_settings(args)
+    settings.require_key_off_loopback()
     detectors = {role: _detector(role, args | own[role]) for role in detector_roles(settings)}
     engine_resources = _resources(settings.analyzer_cpus, settings.analyzer_gpus)
     ingress = _deployment(

@@ -38,6 +38,7 @@ def create_app(
     transport: Transport, settings: Settings, ready: Callable[[], bool | Awaitable[bool]]
 ) -> FastAPI:
     """The caller closes `transport`. `ready` runs on the event loop, so it must not block."""
+    settings.require_key_off_loopback()  # a replica's environment may lack the key that the head has
     live: TopicTails | RecordingTransport
     if settings.connection:
         live = TopicTails(settings.connection)

@@ -91,9 +91,10 @@ def test_probes_need_no_key_and_readiness_follows_the_service(serve):
     ]
 
 
-def test_off_loopback_needs_a_key():
+def test_off_loopback_needs_a_key(serve):
     with pytest.raises(SettingsError, match="GROUNDWIRE_API_KEY"):
-        load_settings({"host": "0.0.0.0"})
+        serve(host="0.0.0.0")
+    serve(host="0.0.0.0", api_key=KEY)  # the fixture listens on loopback, whatever the setting
     assert KEY not in repr(load_settings({"host": "0.0.0.0", "api_key": KEY}))
 
 

@@ -1,5 +1,7 @@
 import pytest
+from click.testing import CliRunner
 
+from groundwire.services.cli.serve import command as serve
 from groundwire.services.cluster.scaling import StreamsAndLag
 from groundwire.services.cluster.shares import shares
 from groundwire.services.settings import SettingsError, load_settings
@@ -34,6 +36,18 @@ def test_a_wrong_setting_is_named_and_no_secret_is(overrides, message):
     with pytest.raises(SettingsError, match=message) as error:
         load_settings(overrides)
     assert "hunter2" not in str(error.value)
+
+
+def test_only_serving_off_loopback_needs_a_key(monkeypatch):
+    from groundwire.services.cluster.app import build
+
+    monkeypatch.setenv("GROUNDWIRE_HOST", "0.0.0.0")
+    monkeypatch.setattr("socket.create_server", lambda *_, **__: pytest.fail("it tried to listen"))
+    assert load_settings().api_key is None
+    refused = CliRunner().invoke(serve)
+    assert refused.exit_code == 2 and "GROUNDWIRE_API_KEY" in refused.output
+    with pytest.raises(SettingsError, match="GROUNDWIRE_API_KEY"):
+        build({})
 
 
 def test_callers_wait_longer_than_the_service_takes_to_give_up():
