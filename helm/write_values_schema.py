@@ -12,7 +12,7 @@ from groundwire.services.settings import describe
 PATH = Path(__file__).parent / "groundwire" / "values.schema.json"
 MOST_REPLICAS = 128
 # Settings that have values of their own, and so are not allowed under `settings`.
-OWN_VALUES = re.compile(r"host|port|bundle|kafka(_.*)?|.*_(replicas|cpus|gpus)")
+OWN_VALUES = re.compile(r"host|port|bundle|shutdown_seconds|kafka(_.*)?|.*_(replicas|cpus|gpus)")
 SETTINGS = {setting.name: setting for setting in describe() if not setting.is_secret}
 
 TEXT, FLAG = {"type": "string"}, {"type": "boolean"}
@@ -102,7 +102,7 @@ def values():
         head=closed(**pod),
         workers=closed(cpu=scaled(0, **worker), gpu=scaled(0, **worker, runtimeClassName=TEXT)),
         workerIdleSeconds=integer(1, 86_400),
-        drainSeconds=integer(30, 3_600),  # a replica may take 25 s to stop
+        drainSeconds=integer(30, 3_600),  # a replica gets at least half of it to stop
         otlp=closed(
             endpoint={"type": "string", "pattern": r"^(https?://\S+)?$"},
             protocol={"enum": ["http/protobuf", "grpc"]},

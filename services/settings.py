@@ -110,6 +110,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     downscale_seconds: Annotated[
         Seconds, Meta(description="How long load stays low before scaling down.")
     ] = 300.0
+    shutdown_seconds: Annotated[
+        Seconds, Meta(description="How long a replica that is told to stop may finish its open requests.")
+    ] = 25.0
 
     # Their fields are settings too, under their own names.
     limits: Limits = Limits()

@@ -92,6 +92,7 @@ workers:
 # How long a worker stays after its last replica has gone.
 workerIdleSeconds: 300
 # How long a pod that is told to stop may take to finish its requests and hand its partitions over.
+# The setting shutdown_seconds is 30 s less, and at least half of this.
 drainSeconds: 60
 
 otlp:

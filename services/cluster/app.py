@@ -45,6 +45,7 @@ def build(args: dict[str, Any]) -> Application:
     detectors = {role: _detector(role, args | own[role]) for role in detector_roles(settings)}
     engine_resources = _resources(settings.analyzer_cpus, settings.analyzer_gpus)
     ingress = _deployment(
+        settings,
         "Ingress",
         serve.ingress()(IngressReplica),
         _resources(_INGRESS_CORES, 0) if settings.connection else engine_resources,
@@ -57,13 +58,14 @@ def build(args: dict[str, Any]) -> Application:
     scaling = _scaling(
         settings, "analyzer", policy={"policy_function": StreamsAndLag, "policy_kwargs": targets}
     )
-    analyzer = _deployment("Analyzer", AnalyzerReplica, engine_resources, scaling, _HTTP_REQUESTS)
+    analyzer = _deployment(settings, "Analyzer", AnalyzerReplica, engine_resources, scaling, _HTTP_REQUESTS)
     return ingress.bind(args, {}, analyzer.bind(args, detectors))
 
 
 def _detector(role: Role, args: dict[str, Any]) -> Application:
     settings = load_settings(args)
     return _deployment(
+        settings,
         role.title(),
         DetectorReplica,
         _resources(settings.detector_cpus, settings.detector_gpus),
@@ -73,7 +75,12 @@ def _detector(role: Role, args: dict[str, Any]) -> Application:
 
 
 def _deployment(
-    name: str, replica: Any, resources: dict[str, float], scaling: dict[str, Any], requests: int
+    settings: Settings,
+    name: str,
+    replica: Any,
+    resources: dict[str, float],
+    scaling: dict[str, Any],
+    requests: int,
 ) -> serve.Deployment:
     deployment: serve.Deployment = serve.deployment(
         name=name,
@@ -83,7 +90,7 @@ def _deployment(
         health_check_period_s=2,
         health_check_timeout_s=15,
         graceful_shutdown_wait_loop_s=0.5,
-        graceful_shutdown_timeout_s=25,
+        graceful_shutdown_timeout_s=settings.shutdown_seconds,
         logging_config={"enable_access_log": False, "log_level": "WARNING"},
     )(replica)
     return deployment

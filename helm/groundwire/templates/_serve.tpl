@@ -15,6 +15,8 @@ applications:
       host: 0.0.0.0
       port: {{ .Values.port }}
       bundle: {{ .Values.model.bundle | default .Values.model.profile | quote }}
+      {{- /* Serve stops a replica this long before its pod's drain ends: the rest is for starting the next. */}}
+      shutdown_seconds: {{ max (sub .Values.drainSeconds 30) (div .Values.drainSeconds 2) }}
       {{- with .Values.kafka }}
       kafka: {{ .brokers | quote }}
       kafka_tls: {{ .tls.enabled }}
