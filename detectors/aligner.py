@@ -66,7 +66,7 @@ class AlignerModel(nn.Module):
             columns = [
                 (ids, np.arange(at, at + len(ids)), [n] * len(ids)) for n, (ids, at) in enumerate(parts)
             ]
-            rows.append(torch.from_numpy(np.concatenate(columns, axis=1)).T)
+            rows.append(torch.from_numpy(np.hstack([np.array(column) for column in columns])).T)
         packed = pad_sequence(rows, batch_first=True, padding_value=_PADDING).to(self.markers.device)
         tokens, positions, part = packed.unbind(-1)
         is_marker = (tokens < 0) & (part != _PADDING)

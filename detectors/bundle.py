@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from groundwire.detectors.decision import Decision
@@ -64,8 +64,9 @@ class Bundle:
     def write(cls, folder: Path, manifest: Manifest, parts: dict[Part, dict[str, Tensor]]) -> "Bundle":
         folder.mkdir(parents=True, exist_ok=True)
         for part, tensors in parts.items():
-            save_file(
-                {name: t.cpu().contiguous() for name, t in tensors.items()}, folder / f"{part}.safetensors"
+            # `save_file` would make it readable by its owner alone.
+            (folder / f"{part}.safetensors").write_bytes(
+                save({name: t.cpu().contiguous() for name, t in tensors.items()})
             )
         (folder / "manifest.json").write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
         return cls(folder, manifest)

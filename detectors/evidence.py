@@ -14,6 +14,7 @@ from groundwire.streaming.scoring import SourceText
 _REACH = 6  # words of context on each side of the word pointed at
 # Added to the aligner's log-probabilities.
 _POINTER_FLOOR, _RIVAL, _FIT, _BEST_PASSAGE, _UNCLAIMED = -4.0, 4.0, 12.0, 1.5, 1.5
+_NAMED = 4.0
 _RELATED_SHARE = 0.4
 _MOST_CITED = 3
 
@@ -82,6 +83,10 @@ class EvidenceFinder:
         scores = self._plausibility(number, range(len(comparison.theirs)))
         rivals = comparison.rivals(number)
         scores[rivals] += _RIVAL
+        # The word just before a value usually names it: "the fare is".
+        names = [n for n in comparison.content if n < number and not comparison.ours[n].value][-1:]
+        named = {comparison.passage_of[place] for name in names for place in comparison.matches[name]}
+        scores[[rival for rival in rivals if comparison.passage_of[rival] in named]] += _NAMED
         scores[[rival for rival in rivals if rival not in comparison.claimed]] += _UNCLAIMED
         return int(scores.argmax())
 

@@ -37,7 +37,8 @@ class Premise:
 
 def aligner_premise(index: SourceIndex, claim: Claim) -> Premise:
     """Evidence lies in the few best passages, so the aligner reads only those."""
-    kept, room = [], _ALIGNER_CHARS
+    kept: list[int] = []
+    room = _ALIGNER_CHARS
     for number in claim.retrieved:
         room -= len(index.passages[number].labelled)
         if room < 0 and kept:

@@ -40,7 +40,7 @@ class Evaluation:
     def report(
         self, examples: Sequence[Example], threshold: float | None, live: bool, plot: Path
     ) -> dict[str, Figures]:
-        """Figures for each task. `examples` holds the labelled answers, which are also pooled, and made ones."""
+        """Figures for each task. Of `examples`, the labelled ones are also pooled."""
         if live:
             predictions = stream_examples(
                 Engine(load_detector(self._bundle)), examples, threshold, lambda _: None

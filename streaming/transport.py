@@ -5,7 +5,7 @@ from typing import Protocol
 
 from groundwire.streaming.events import Inbound, Outbound
 
-# Called on the transport's own thread, so it must not block. An exception means that no more events will come.
+# Called on the transport's own thread, so it must not block. After an exception, no more events come.
 Listener = Callable[[Outbound | Exception], None]
 
 

@@ -99,7 +99,9 @@ class PackedModel:
             )
             for run in runs
         ]
-        return torch.from_numpy(np.concatenate(columns, axis=1)).to(self._embeddings.device)
+        return torch.from_numpy(np.hstack([np.array(column) for column in columns])).to(
+            self._embeddings.device
+        )
 
     def _norm(self, hidden: Tensor) -> Tensor:
         return rms_norm(hidden, (self.width,), eps=self._epsilon)  # its gain is folded into the next layer
@@ -112,4 +114,4 @@ class PackedModel:
         swapped = torch.cat([-second, first], -1)
         turned.mul_(cos).addcmul_(swapped, sin)
         self.pool.keys_values[layer].index_copy_(1, slots, heads[:, self._heads :].transpose(0, 1))
-        return heads[:, : self._heads] * self._depth**-0.5
+        return heads[:, : self._heads].div(self._depth**0.5)

@@ -7,11 +7,12 @@ import msgspec
 
 from groundwire.detectors.training.changed_sources import changed_examples
 from groundwire.detectors.training.distractors import buried_examples
+from groundwire.detectors.training.edited_copies import edited_examples
 from groundwire.detectors.training.everyday_cases import Split, everyday_examples
 from groundwire.detectors.training.examples import Example, is_validation, set_aside_for_aligner, thin
 from groundwire.detectors.training.record_to_text import generate
 
-MADE_TASKS = ("Buried", "Changed", "Everyday", "Records")
+MADE_TASKS = ("Buried", "Changed", "Edited", "Everyday", "Records")
 _BURIED_SHARE = 0.15
 _RECORDS, _ALIGNER_RECORDS = 400, 200
 
@@ -48,7 +49,7 @@ def _prose(examples: Sequence[Example]) -> list[Example]:
 
 def _everyday(split: Split) -> list[Example]:
     examples = list(everyday_examples(split))
-    return [*examples, *buried_examples(examples, _BURIED_SHARE)]
+    return [*examples, *buried_examples(examples, _BURIED_SHARE), *edited_examples(examples)]
 
 
 def _records(count: int, seed: int) -> list[Example]:

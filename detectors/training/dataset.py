@@ -13,6 +13,7 @@ from groundwire.detectors.features.text import TextFeatures
 from groundwire.detectors.judge import judged_words
 from groundwire.detectors.premise import queries
 from groundwire.detectors.pretrained import load_config
+from groundwire.detectors.training import distractors, everyday_cases
 from groundwire.detectors.training.examples import Example, read_claims, word_labels
 from groundwire.detectors.training.feature_cache import FeatureCache
 from groundwire.detectors.training.progress import track
@@ -20,6 +21,8 @@ from groundwire.detectors.training.store import from_int8, to_int8
 
 # Short answers get smaller batches, and so more of the steps.
 _ANSWER_OVERHEAD_WORDS = 40
+_WRONG_WEIGHT, _EVERYDAY_PRIOR = 2.5, 0.35
+_TYPICAL_SPAN = 10
 
 
 class Rows(NamedTuple):
@@ -32,7 +35,7 @@ class Rows(NamedTuple):
     wrong: Tensor
     contradicted: Tensor
     counted: Tensor  # judged, and not marked `unsure`
-    span_words: Tensor  # the length of the labelled span that the word is in
+    emphasis: Tensor  # its weight in the loss
 
 
 class Answer(NamedTuple):
@@ -78,10 +81,18 @@ def _answer(cache: FeatureCache, example: Example, entailment_width: int) -> Ans
         wrong=wrong,
         contradicted=torch.tensor(word_labels(words, [mark for mark in example.spans if mark.contradicts])),
         counted=torch.tensor(judged) & (wrong | ~torch.tensor(word_labels(words, example.unsure))),
-        span_words=span_words,
+        emphasis=_emphasis(example, span_words),
     )
     places = np.array([(word.start, word.end) for word in words])
     return Answer(example, rows, [len(claim.places) for claim in claims], places, judged)
+
+
+def _emphasis(example: Example, span_words: Tensor) -> Tensor:
+    """Wrong words weigh more, and those of short spans most: one wrong digit matters as much as a sentence."""
+    brevity = (_TYPICAL_SPAN / span_words.clamp(1, 3 * _TYPICAL_SPAN)) ** 0.4
+    # Two everyday answers in three are wrong. Uncorrected, the model would expect that of real ones.
+    prior = _EVERYDAY_PRIOR if example.task in (everyday_cases.TASK, distractors.TASK) else 1
+    return torch.where(span_words > 0, _WRONG_WEIGHT * prior * brevity, 1)
 
 
 def collate(answers: Sequence[Answer], device: torch.device) -> Rows:

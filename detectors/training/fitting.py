@@ -20,8 +20,6 @@ from groundwire.detectors.training.progress import track
 _log = logging.getLogger(__name__)
 _BATCH_WORDS = 3000
 _LEARNING_RATE = 2.5e-3
-_WRONG_WEIGHT = 2.5
-_TYPICAL_SPAN = 10
 
 
 class Labeller(nn.Module):
@@ -39,10 +37,7 @@ Fitted = TypeVar("Fitted", bound=Labeller)
 
 
 def word_loss(logits: Tensor, rows: Rows) -> Tensor:
-    """Weighs wrong words up, and those of short spans most: one wrong digit matters as much as a sentence."""
-    brevity = (_TYPICAL_SPAN / rows.span_words.clamp(1, 3 * _TYPICAL_SPAN)) ** 0.4
-    weights = torch.where(rows.wrong, _WRONG_WEIGHT * brevity, 1) * rows.counted
-    return binary_cross_entropy_with_logits(logits, rows.wrong.float(), weights)
+    return binary_cross_entropy_with_logits(logits, rows.wrong.float(), rows.emphasis * rows.counted)
 
 
 def fit(

@@ -12,7 +12,7 @@ from groundwire.detectors.training.dataset import Rows
 from groundwire.detectors.training.fitting import Labeller, word_loss
 
 WRONG, CONTRADICTED, EARLY = range(3)
-_HIDDEN_STATES_SHARE = 0.25
+_HIDDEN_STATES_SHARE = 0.33
 
 
 class FusionLabeller(Labeller):
@@ -38,6 +38,6 @@ class FusionLabeller(Labeller):
         return torch.cat([logits, early[:, None]], -1)
 
     def loss(self, logits: Tensor, rows: Rows) -> Tensor:
-        weights = rows.wrong * rows.counted * (4 / rows.span_words.clamp(min=2))
+        weights = rows.wrong * rows.counted * rows.emphasis / 2
         kind = binary_cross_entropy_with_logits(logits[:, CONTRADICTED], rows.contradicted.float(), weights)
         return word_loss(logits[:, WRONG], rows) + 0.3 * word_loss(logits[:, EARLY], rows) + 0.5 * kind

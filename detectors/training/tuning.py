@@ -84,7 +84,7 @@ def choose_decision(
         return float(mean_f1 - 10 * max(alarms - most_false_alarms, 0))
 
     # The spread moves a span's edges and the threshold decides whether there is one, so each is found alone.
-    base = max((replace(base, threshold=threshold, spread=0.6) for threshold in _THRESHOLDS), key=merit)
+    base = max((replace(base, threshold=threshold, spread=0.45) for threshold in _THRESHOLDS), key=merit)
     return max((replace(base, spread=spread) for spread in _SPREADS), key=merit)
 
 

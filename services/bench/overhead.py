@@ -51,6 +51,9 @@ class _FreeDetector:
         self._findings.clear()
         return findings
 
+    def reset(self) -> None:
+        self._findings.clear()
+
     def wait(self, seconds: float) -> None:
         pass
 

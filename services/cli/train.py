@@ -23,11 +23,11 @@ from groundwire.services.cli.labelled import data_options, print_figures, read_e
     "--reuse", metavar="BUNDLE", help="Keep this bundle's profile, aligner and lens; train only the fusion."
 )
 @click.option("--name", help="The `model` in its verdicts.  [default: the profile's name and -own]")
-@click.option("--epochs", type=click.IntRange(1), default=6)
+@click.option("--epochs", type=click.IntRange(1), default=4)
 @click.option(
     "--false-alarms",
     type=click.FloatRange(0, 1),
-    default=0.1,
+    default=0.15,
     help="The default threshold flags at most this share of faithful validation answers.",
 )
 def command(

@@ -7,6 +7,7 @@ import pytest
 
 from groundwire.detectors.training.changed_sources import changed_examples
 from groundwire.detectors.training.corpus import training_corpus
+from groundwire.detectors.training.edited_copies import edited_examples
 from groundwire.detectors.training.everyday_cases import everyday_examples, expand
 from groundwire.detectors.training.examples import Example
 from groundwire.detectors.training.labelled_files import read_labelled
@@ -140,3 +141,12 @@ def test_bad_lines_are_named_and_the_others_kept(tmp_path):
     assert [marked(example) for example in read_labelled([path], "train", problems.append)] == [["Ten"]]
     assert [re.search(r"line (\d)", problem)[1] for problem in problems] == ["1", "2", "3"]
     assert "`spans`" in problems[1]
+
+
+def test_edited_copies_flip_a_negation_or_borrow_a_value():
+    source = "Standard renewal costs 92 crowns and is not refunded. Priority renewal costs 150 crowns in all."
+    faithful, negated, swapped = edited_examples(
+        [Example(id="1", task="", group="g", sources=(source,), answer="")]
+    )
+    assert (marked(faithful), marked(negated), marked(swapped)) == ([], ["is refunded"], ["92"])
+    assert swapped.answer == faithful.answer.replace("150", "92")
