@@ -88,7 +88,7 @@ def _answer(cache: FeatureCache, example: Example, entailment_width: int) -> Ans
 
 
 def _emphasis(example: Example, span_words: Tensor) -> Tensor:
-    """Wrong words weigh more, and those of short spans most: one wrong digit matters as much as a sentence."""
+    """Wrong words weigh more, and those of short spans most: a wrong digit matters as a sentence does."""
     brevity = (_TYPICAL_SPAN / span_words.clamp(1, 3 * _TYPICAL_SPAN)) ** 0.4
     # Two everyday answers in three are wrong. Uncorrected, the model would expect that of real ones.
     prior = _EVERYDAY_PRIOR if example.task in (everyday_cases.TASK, distractors.TASK) else 1
