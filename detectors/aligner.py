@@ -13,7 +13,7 @@ from transformers import AutoModel
 from groundwire.detectors.pairs import Pair, PairEncoder
 from groundwire.detectors.pretrained import load_model
 from groundwire.detectors.profiles import BaseModel
-from groundwire.detectors.sentence_detector import Query, Range, Reply, overlaps
+from groundwire.detectors.sentence_detector import Query, Range, Reply, in_batches, overlaps
 
 SPAN_START, SPAN_END = -1, -2  # <ms> and <me>, which no vocabulary has
 SHARPNESS = 20.0  # turns cosines into logits
@@ -109,11 +109,7 @@ class Aligner:
 
     @torch.inference_mode()
     def score(self, queries: Sequence[Query]) -> list[Reply]:
-        return [
-            reply
-            for first in range(0, len(queries), self._batch)
-            for reply in self._score(queries[first : first + self._batch])
-        ]
+        return in_batches(self._score, queries, self._batch)
 
     def _score(self, queries: Sequence[Query]) -> list[Reply]:
         pairs = [self._model.pairs.encode(query.context, query.text) for query in queries]

@@ -10,10 +10,10 @@ from transformers import AutoModelForSequenceClassification
 
 from groundwire.detectors.deberta import Deberta
 from groundwire.detectors.linear import FusedLinear, Int8Linear
-from groundwire.detectors.pairs import Pair, PairEncoder
+from groundwire.detectors.pairs import PairEncoder
 from groundwire.detectors.pretrained import load_model
 from groundwire.detectors.profiles import BaseModel
-from groundwire.detectors.sentence_detector import Query, Reply, overlaps
+from groundwire.detectors.sentence_detector import Query, Reply, in_batches, overlaps
 
 LABELS = ("entailment", "contradiction", "neutral")
 _GPU_BATCH = 128
@@ -37,14 +37,10 @@ class Entailment:
 
     @torch.inference_mode()
     def score(self, queries: Sequence[Query]) -> list[Reply]:
-        pairs = [self._pairs.encode(query.context, query.text) for query in queries]
-        return [
-            reply
-            for first in range(0, len(pairs), self._batch)
-            for reply in self._score(queries[first : first + self._batch], pairs[first : first + self._batch])
-        ]
+        return in_batches(self._score, queries, self._batch)
 
-    def _score(self, queries: Sequence[Query], pairs: Sequence[Pair]) -> list[Reply]:
+    def _score(self, queries: Sequence[Query]) -> list[Reply]:
+        pairs = [self._pairs.encode(query.context, query.text) for query in queries]
         rows = [torch.tensor(pair.premise + pair.claim) for pair in pairs]
         tokens = pad_sequence(rows, batch_first=True, padding_value=-1).to(self._device)
         logits, states = self._model(

@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM
 
 from groundwire.detectors.pretrained import load_model, load_tokenizer, plain_tokenizer
 from groundwire.detectors.profiles import BaseModel
-from groundwire.detectors.sentence_detector import Query, Reply, overlaps
+from groundwire.detectors.sentence_detector import Query, Reply, in_batches, overlaps
 from groundwire.detectors.surprisal import token_surprisal, word_surprisal
 
 _MOST_TOKENS = 768
@@ -27,9 +27,7 @@ class Observer:
 
     @torch.inference_mode()
     def score(self, queries: Sequence[Query]) -> list[Reply]:
-        return [
-            reply for at in range(0, len(queries), _BATCH) for reply in self._score(queries[at : at + _BATCH])
-        ]
+        return in_batches(self._score, queries, _BATCH)
 
     def _score(self, queries: Sequence[Query]) -> list[Reply]:
         encodings = [

@@ -1,6 +1,6 @@
 """What the stateless detectors share: a batch of closed sentences in, arrays out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -46,6 +46,12 @@ class LocalDispatcher:
         future: Future[list[Reply]] = Future()
         future.set_result(self._detector.score(queries))
         return future
+
+
+def in_batches(
+    score: Callable[[Sequence[Query]], list[Reply]], queries: Sequence[Query], size: int
+) -> list[Reply]:
+    return [reply for first in range(0, len(queries), size) for reply in score(queries[first : first + size])]
 
 
 def overlaps(words: Sequence[Range], tokens: Sequence[Range]) -> NDArray[np.bool_]:

@@ -1,6 +1,9 @@
 """A bundle of tiny random models: the real code path, in milliseconds. Its scores mean nothing."""
 
+import json
+import math
 from pathlib import Path
+from statistics import median
 
 import torch
 import transformers
@@ -10,7 +13,11 @@ from groundwire.detectors.aligner import AlignerModel
 from groundwire.detectors.bundle import Bundle, Manifest
 from groundwire.detectors.decision import Calibration, Decision
 from groundwire.detectors.fusion import Fusion, Widths
+from groundwire.detectors.loading import load_detector
 from groundwire.detectors.profiles import BaseModel, Profile
+from groundwire.services.engine import Engine
+from groundwire.streaming.events import Verdict
+from tests.support.streams import events_for, run
 
 WIDTH, LAYERS, HEADS = 32, 2, 4
 _VOCABULARY = 1500
@@ -81,13 +88,23 @@ def tiny_bundle(folder: Path, **overrides) -> Bundle:
     fusion = Fusion(widths)
     torch.nn.init.zeros_(fusion.output.bias)
     aligner = AlignerModel(profile.aligner, torch.device("cpu")).trained_parameters()
-    decision = Decision(stay=0.6, calibration=Calibration(10.0, 0.0), spread=0.9)
-    return Bundle.write(
-        folder / "bundle",
-        Manifest(name="tiny-1", profile=profile, widths=widths, decision=decision),
-        {
-            "fusion": fusion.state_dict(),
-            "aligner": {name: parameter.detach() for name, parameter in aligner.items()},
-            "lens": {"lens": torch.eye(WIDTH + 1, WIDTH)},
-        },
-    )
+    parts = {
+        "fusion": fusion.state_dict(),
+        "aligner": {name: parameter.detach() for name, parameter in aligner.items()},
+        "lens": {"lens": torch.eye(WIDTH + 1, WIDTH)},
+    }
+
+    def write(calibration):
+        decision = Decision(stay=0.6, calibration=calibration, spread=0.9)
+        manifest = Manifest(name="tiny-1", profile=profile, widths=widths, decision=decision)
+        return Bundle.write(folder / "bundle", manifest, parts)
+
+    return write(Calibration(10.0, -10.0 * _middle_logit(write(Calibration()))))
+
+
+def _middle_logit(bundle: Bundle) -> float:
+    """Of a sample's sentences. Where random weights put it changes with every change to the features."""
+    lines = Path(__file__).with_name("answers.jsonl").read_text("utf-8").splitlines()[:4]
+    streams = run(Engine(load_detector(bundle)), *(events_for(json.loads(line)) for line in lines))
+    middle = median(event.score for events in streams for event in events if isinstance(event, Verdict))
+    return math.log(middle / (1 - middle)) + 1e-3  # and not on the edge for that very sentence
