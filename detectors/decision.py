@@ -31,8 +31,12 @@ class Decision(msgspec.Struct, frozen=True):
     alert_threshold: float = 0.5
 
     def scores(self, chain: Chain, logits: Sequence[float], judged: Sequence[bool]) -> NDArray[np.float64]:
-        """For one sentence. Punctuation, list numbers and citation marks are not `judged`, and score 0."""
-        return self.calibration(chain.smooth(logits)) * judged
+        """For one sentence. Punctuation, list numbers and citation marks are not `judged`.
+
+        They are wrong only as far as all of their sentence is, so they take its lowest score.
+        """
+        scores = self.calibration(chain.smooth(logits))
+        return np.where(judged, scores, scores[list(judged)].min() if any(judged) else 0.0)
 
 
 def find_spans(
