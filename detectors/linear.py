@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-_FEW_ROWS = 96
+_FEW_ROWS = 256
 
 
 class FusedLinear:

@@ -9,10 +9,12 @@ from groundwire.detectors.analyzer.analyzer import Analyzer
 from groundwire.detectors.bundle import Bundle
 from groundwire.detectors.entailment import Entailment
 from groundwire.detectors.fused import FusedDetector
+from groundwire.detectors.language import is_foreign
 from groundwire.detectors.observer import Observer
 from groundwire.detectors.pretrained import default_device
 from groundwire.detectors.profiles import Profile
 from groundwire.detectors.sentence_detector import Dispatcher, LocalDispatcher, Role, SentenceDetector
+from groundwire.detectors.sources.values import find_values
 
 _CPU_CACHE_BYTES = 4 << 30
 _GPU_CACHE_SHARE = 0.6
@@ -44,6 +46,12 @@ def build_sentence_detector(
 def local_dispatchers(bundle: Bundle, device: torch.device | None = None) -> dict[Role, Dispatcher]:
     own = roles(bundle.manifest.profile)
     return {role: LocalDispatcher(load_sentence_detector(bundle, role, device)) for role in own}
+
+
+def load_tables() -> None:
+    """The language and unit tables take seconds to load, which the first stream to need them would pay."""
+    is_foreign("Guests get free breakfast on weekdays.")
+    find_values("5 km")
 
 
 def default_cache_bytes(device: torch.device) -> int:

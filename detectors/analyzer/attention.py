@@ -67,7 +67,7 @@ class RunGroup:
     def _gather(self, layer: int, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Queries [K, B, G*Q, D], and keys and values [K, B, S, D]. G heads share each of K key heads."""
         (runs, width), depth = self._shape, queries.shape[-1]
-        cached = self._pool.keys_values[layer].view(-1, depth).index_select(0, self._cache_rows)
+        cached = self._pool.gather(layer, self._cache_rows)
         keys, values = cached.view(2, self._key_heads, runs, -1, depth)
         padded = queries.index_select(0, self._padded_rows).view(runs, width, self._key_heads, -1, depth)
         return padded.permute(2, 0, 3, 1, 4).reshape(self._key_heads, runs, -1, depth), keys, values

@@ -24,11 +24,19 @@ class SlotPool:
         self.states = like.new_empty(self.capacity + 1, width)  # the read layer's output, for answer tokens
         self.keys_values[:, :, 0] = 0
         self.states[0] = 0
+        self._gathered = like.new_empty(0, head_width)
         self.clear()
 
     def clear(self) -> None:
         self._free = np.arange(self.capacity, 0, -1)
         self.used = 0
+
+    def gather(self, layer: int, rows: torch.Tensor) -> torch.Tensor:
+        """Rows of a layer's keys and values, valid until the next call: new buffers cost page faults."""
+        cached = self.keys_values[layer].flatten(0, 1)
+        if len(self._gathered) < len(rows):
+            self._gathered = cached.new_empty(2 * len(rows), cached.shape[1])
+        return torch.index_select(cached, 0, rows, out=self._gathered[: len(rows)])
 
     def take(self, count: int) -> Slots:
         top = self.capacity - self.used

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from groundwire.detectors.bundle import Bundle
 from groundwire.detectors.fused import FusedDetector
-from groundwire.detectors.loading import load_detector
+from groundwire.detectors.loading import load_detector, load_tables
 from groundwire.detectors.pretrained import default_device, load_tokenizer, plain_tokenizer
 from groundwire.services.bench.baseline import Baseline
 from groundwire.services.bench.cost import compare, position_cost
@@ -43,6 +43,7 @@ class Bench:
 
     @cached_property
     def _detector(self) -> FusedDetector:
+        load_tables()
         return load_detector(self._bundle)
 
     @cached_property

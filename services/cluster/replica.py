@@ -47,10 +47,9 @@ def warm_engine(settings: Settings, detectors: Detectors, traces: Traces) -> Eng
     """Returns once an answer has been through it, and so through every sentence detector."""
     start_torch()
     from groundwire.detectors.bundle import Bundle
-    from groundwire.detectors.language import is_foreign
-    from groundwire.detectors.loading import load_detector
+    from groundwire.detectors.loading import load_detector, load_tables
 
-    is_foreign("Guests get free breakfast on weekdays.")  # its models take seconds to load on first use
+    load_tables()
     dispatchers = {
         role: RayDispatcher(handle, settings.detector_seconds, settings.detector_attempts)
         for role, handle in detectors.items()
