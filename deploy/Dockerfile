@@ -26,6 +26,9 @@ RUN uv build --wheel --out-dir /wheel /source
 # Torch's default wheel brings its own CUDA libraries. The node gives only the driver.
 FROM base AS cuda
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
+# torch.compile builds its kernels' launchers when a replica starts.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
 RUN --mount=source=pyproject.toml,target=/source/pyproject.toml \
     uv pip install --requirements /source/pyproject.toml
 RUN --mount=from=wheel,source=/wheel,target=/wheel uv pip install --no-deps /wheel/*.whl

@@ -58,8 +58,8 @@ class AlignerModel(nn.Module):
         """The embeddings stay as the base model has them, and out of the bundle."""
         return {name: parameter for name, parameter in self.named_parameters() if "embeddings" not in name}
 
-    def forward(self, batch: Sequence[Masked]) -> list[Tensor]:
-        """For each item, the cosine [markers, premise tokens] of its markers, copy by copy."""
+    def forward(self, batch: Sequence[Masked]) -> Tensor:
+        """Cosines [items, markers, premise tokens], copy by copy. Both are padded at the end."""
         rows = []
         for premise, copies in batch:
             parts = [(premise, 0), *((copy, len(premise)) for copy in copies)]
@@ -84,12 +84,11 @@ class AlignerModel(nn.Module):
             position_ids=positions.clamp(0, self.encoder.config.max_position_embeddings - 1),
             **segments,
         ).last_hidden_state
-        return [
-            vectors[markers] @ vectors[1 : len(item.premise) - 1].T
-            for item, vectors, markers in zip(
-                batch, normalize(states.float(), dim=-1), is_marker, strict=True
-            )
-        ]
+        # The markers' places come from the host: a mask on the device would wait for it, item by item.
+        markers = pad_sequence([(row[:, 0] < 0).nonzero()[:, 0] for row in rows], batch_first=True)
+        vectors = normalize(states.float(), dim=-1)
+        premises = vectors[:, 1 : max(len(item.premise) for item in batch) - 1]
+        return vectors.take_along_dim(markers.to(vectors.device)[..., None], 1) @ premises.mT
 
 
 class Aligner:
@@ -122,8 +121,8 @@ class Aligner:
             orders.append(np.argsort(np.argsort(np.arange(len(ranges)) % count, kind="stable")))
         return [
             {
-                "cosines": cosines.cpu().numpy()[order],
+                "cosines": cosines[order, : len(pair.premise_places)],
                 "places": np.array(pair.premise_places, np.int32).reshape(-1, 2),
             }
-            for cosines, order, pair in zip(self._model(batch), orders, pairs, strict=True)
+            for cosines, order, pair in zip(self._model(batch).cpu().numpy(), orders, pairs, strict=True)
         ]

@@ -16,7 +16,7 @@ from groundwire.detectors.profiles import PROFILES, Profile
 FORMAT = 1
 DEFAULT_BUNDLE = "small"
 _SHIPPED = Path(__file__).parent / "bundles"
-Part = Literal["fusion", "aligner", "lens"]
+Part = Literal["fusion", "entailment", "aligner", "lens"]
 
 
 class BundleError(ValueError):

@@ -14,6 +14,7 @@ _CITATION_WORDS = 8
 _FEW_SOURCES = 5  # one source string often holds several numbered passages
 _QUESTION_CHARS = 1000
 _PRECEDING_CHARS = 600
+_SELF_CONTAINED_CHARS = 140
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,7 @@ class Claim:
     asked: set[str]  # of the question alone
     retrieved: list[int]  # passages, best first
     preceding: str  # the end of the question and of the answer so far
+    lead_in: str  # the same as plain text: as much as a sentence this short needs to be understood
 
 
 class ClaimReader:
@@ -37,6 +39,7 @@ class ClaimReader:
         self._index, self._premise_chars = index, premise_chars
         self.question_terms = search_terms(question[-_QUESTION_CHARS:])
         self._preceding = f"{question[-_PRECEDING_CHARS:]}\n"
+        self._said = " ".join(question[-_SELF_CONTAINED_CHARS:].split())
         self._table = Table()
         self._item = 0  # the last list number
         self._heading: set[str] = set()
@@ -52,7 +55,11 @@ class ClaimReader:
         ):
             self._heading = terms
         retrieved = self._index.retrieve(terms, context, self._premise_chars)
-        claim = Claim(sentence, text, places, terms, context, self.question_terms, retrieved, self._preceding)
+        lead_in = _last_words(self._said, _SELF_CONTAINED_CHARS - len(text))
+        claim = Claim(
+            sentence, text, places, terms, context, self.question_terms, retrieved, self._preceding, lead_in
+        )
+        self._said = f"{self._said} {punctuated(text)}".strip()[-_SELF_CONTAINED_CHARS:]
         self._preceding = (self._preceding + sentence.text)[-_PRECEDING_CHARS:]
         return claim
 
@@ -97,6 +104,15 @@ class ClaimReader:
             return set()
         self._item = number
         return {first, first + 1}
+
+
+def punctuated(text: str) -> str:
+    """Ended as a sentence, which a list item or a field is not."""
+    return text if not text or text[-1] in '.!?:"”' else f"{text}."
+
+
+def _last_words(text: str, chars: int) -> str:
+    return text if len(text) <= chars else text[len(text) - max(chars, 0) :].partition(" ")[2]
 
 
 def _is_sign(words: tuple[Word, ...], place: int) -> bool:

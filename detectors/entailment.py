@@ -1,15 +1,16 @@
-"""The entailment detector: NLI on a closed sentence against its retrieved passages."""
+"""The entailment detector: NLI for each word of a closed sentence, against its retrieved passages."""
 
-import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
+from torch import Tensor
 from torch.nn.functional import layer_norm
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSequenceClassification
 
-from groundwire.detectors.deberta import Deberta
-from groundwire.detectors.linear import FusedLinear, Int8Linear
+from groundwire.detectors.deberta import Deberta, Linear
+from groundwire.detectors.linear import Int8Linear, PackedLinear, has_int8
 from groundwire.detectors.pairs import PairEncoder
 from groundwire.detectors.pretrained import load_model
 from groundwire.detectors.profiles import BaseModel
@@ -19,19 +20,53 @@ LABELS = ("entailment", "contradiction", "neutral")
 _GPU_BATCH = 128
 
 
-class Entailment:
-    """Replies with `labels`, the three log-probabilities, and `states`, a row for each word."""
-
-    def __init__(self, base: BaseModel, device: torch.device, *, exact: bool = False) -> None:
+class EntailmentModel:
+    def __init__(self, base: BaseModel, linear: Linear, device: torch.device) -> None:
         model = load_model(AutoModelForSequenceClassification, base, device)
         columns = {name.lower(): column for column, name in model.config.id2label.items()}
         if set(columns) != set(LABELS):
             raise ValueError(f"{base.name} must have the labels {', '.join(LABELS)}")
         self._columns = [columns[label] for label in LABELS]
-        self._pairs = PairEncoder(base)
-        self._device = device
-        has_int8 = device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
-        self._model = Deberta(model, Int8Linear if has_int8 and not exact else FusedLinear)
+        self._pairs, self._device = PairEncoder(base), device
+        self._deberta = Deberta(model, linear)
+
+    def __call__(self, queries: Sequence[Query]) -> tuple[Tensor, Tensor]:
+        """Label logits [W, 3] and states [W, width] for all the queries' words: their tokens' means."""
+        pairs = [self._pairs.encode(query.context, query.text) for query in queries]
+        rows = [torch.tensor(pair.premise + pair.claim) for pair in pairs]
+        tokens = pad_sequence(rows, batch_first=True, padding_value=-1, padding_side="left").to(self._device)
+        keep = max(len(pair.claim) for pair in pairs)
+        counts = np.array([len(query.words) for query in queries])
+        shares = np.zeros((len(pairs), counts.max(), keep), np.float32)
+        for own, query, pair in zip(shares, queries, pairs, strict=True):
+            own[: len(query.words), -len(pair.claim) : -1] = overlaps(query.words, pair.claim_places)
+        means = torch.from_numpy(shares / shares.sum(-1, keepdims=True).clip(1)).to(self._device)
+        real = torch.from_numpy(np.flatnonzero(np.arange(counts.max()) < counts[:, None])).to(self._device)
+        padding = (tokens < 0)[:, None, None] if len(rows) > 1 else None
+        logits, states = (
+            (means @ part.float()).flatten(0, 1)[real]
+            for part in self._deberta(tokens.clamp(min=0), padding, keep)
+        )
+        return logits[:, self._columns], states
+
+
+class Entailment:
+    """Replies with a row for each word: `labels`, the three log-probabilities, and `states`.
+
+    `adapters` holds the low-rank changes to the base model's weights that `training.fit_entailment` learnt.
+    """
+
+    def __init__(
+        self, base: BaseModel, adapters: dict[str, Tensor], device: torch.device, *, exact: bool = False
+    ) -> None:
+        def merged(name: str, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+            if f"{name}.up" in adapters:
+                change = adapters[f"{name}.up"].float() @ adapters[f"{name}.down"].float()
+                weight = weight + change.to(weight)
+            rounds = has_int8(device) and not exact and not name.startswith("head")
+            return (Int8Linear if rounds else PackedLinear)(weight, bias)
+
+        self._model = EntailmentModel(base, merged, device)
         # Alone, a pair's numbers repeat bit for bit, which int8 needs. One pair already fills a CPU's cores.
         self._batch = 1 if device.type == "cpu" else _GPU_BATCH
 
@@ -40,16 +75,10 @@ class Entailment:
         return in_batches(self._score, queries, self._batch)
 
     def _score(self, queries: Sequence[Query]) -> list[Reply]:
-        pairs = [self._pairs.encode(query.context, query.text) for query in queries]
-        rows = [torch.tensor(pair.premise + pair.claim) for pair in pairs]
-        tokens = pad_sequence(rows, batch_first=True, padding_value=-1).to(self._device)
-        logits, states = self._model(
-            tokens.clamp(min=0), (tokens < 0)[:, None, None] if len(rows) > 1 else None
+        logits, states = self._model(queries)
+        ends = np.cumsum([len(query.words) for query in queries])[:-1]
+        parts = (
+            np.split(part.cpu().numpy(), ends)
+            for part in (logits.log_softmax(-1), layer_norm(states, states.shape[1:]))
         )
-        labels, states = logits.float().log_softmax(-1)[:, self._columns].cpu(), states.cpu()
-        replies = []
-        for query, pair, label, state in zip(queries, pairs, labels, states, strict=True):
-            of_claim = state[len(pair.premise) :][: len(pair.claim_places)].float()
-            words = torch.from_numpy(overlaps(query.words, pair.claim_places)).float() @ of_claim
-            replies.append({"labels": label.numpy(), "states": layer_norm(words, words.shape[1:]).numpy()})
-        return replies
+        return [{"labels": labels, "states": own} for labels, own in zip(*parts, strict=True)]

@@ -25,7 +25,7 @@ class FusedDetector:
     def __init__(self, bundle: Bundle, analyzer: Analyzer, dispatchers: Mapping[Role, Dispatcher]) -> None:
         manifest, device = bundle.manifest, analyzer.device
         self.name = manifest.name
-        self.analyzer = analyzer
+        self.analyzer, self.step_tokens = analyzer, analyzer.step_tokens
         self._fusion = bundle.fusion().to(device)
         self._device = device
         self._manifest, self._dispatchers = manifest, dispatchers

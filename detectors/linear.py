@@ -1,6 +1,6 @@
 """Frozen linear layers in the fastest forms that their device has."""
 
-from collections.abc import Sequence
+import platform
 
 import torch
 from torch import Tensor, nn
@@ -8,13 +8,19 @@ from torch import Tensor, nn
 _FEW_ROWS = 256
 
 
-class FusedLinear:
-    """Several layers over one input, as one matrix product."""
+def fuse(*layers: nn.Linear) -> tuple[Tensor, Tensor | None]:
+    """The weight and bias of several layers over one input, for one matrix product."""
+    bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
+    return torch.cat([layer.weight for layer in layers]), bias
 
-    def __init__(self, layers: Sequence[nn.Linear], input_scale: Tensor | None = None) -> None:
-        weight = torch.cat([layer.weight for layer in layers])
-        self._weight = weight if input_scale is None else weight * input_scale
-        self._bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
+
+def has_int8(device: torch.device) -> bool:
+    return device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
+
+
+class PackedLinear:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self._weight, self._bias = weight, bias
         # With few rows, repacking the weights is half of a product's time. oneDNN keeps them packed.
         self._packed = None
         if weight.is_cpu and torch.backends.mkldnn.is_available():
@@ -33,9 +39,8 @@ class Int8Linear:
     Rounding magnifies any noise in the input, so this suits only inputs that repeat bit for bit.
     """
 
-    def __init__(self, layers: Sequence[nn.Linear]) -> None:
-        weight = torch.cat([layer.weight for layer in layers])
-        self._bias = torch.cat([layer.bias for layer in layers])
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self._bias = weight.new_zeros(len(weight)) if bias is None else bias
         # Seven bits: AVX2 adds pairs of products in 16 bits, which full-range weights would overflow.
         self._scales = weight.abs().amax(1).clamp(min=1e-8) / 63
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
@@ -44,7 +49,7 @@ class Int8Linear:
         )
 
     def __call__(self, rows: Tensor) -> Tensor:
-        steps = rows.abs().amax(-1, keepdim=True).clamp_(min=1e-8) / 127
+        steps = rows.abs().amax(-1, keepdim=True).clamp_(min=1e-20) / 127
         levels = rows.div(steps).add_(128.5).to(torch.uint8)
         product = torch.ops.onednn.qlinear_pointwise(
             levels,

@@ -27,7 +27,7 @@ def roles(profile: Profile) -> list[Role]:
 def load_sentence_detector(
     bundle: Bundle, role: Role, device: torch.device | None = None
 ) -> SentenceDetector:
-    weights = bundle.tensors("aligner") if role == "aligner" else {}
+    weights = {} if role == "observer" else bundle.tensors(role)
     return build_sentence_detector(bundle.manifest.profile, role, weights, device or default_device())
 
 
@@ -35,7 +35,7 @@ def build_sentence_detector(
     profile: Profile, role: Role, weights: dict[str, torch.Tensor], device: torch.device
 ) -> SentenceDetector:
     if role == "entailment":
-        return Entailment(profile.entailment, device)
+        return Entailment(profile.entailment, weights, device)
     if role == "aligner":
         return Aligner(profile.aligner, weights, device)
     if profile.observer is None:

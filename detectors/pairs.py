@@ -6,8 +6,8 @@ from groundwire.detectors.pretrained import load_tokenizer, plain_tokenizer
 from groundwire.detectors.profiles import BaseModel
 from groundwire.detectors.sentence_detector import Range
 
-# Together these fit 512 positions. Retrieval and the segmenter keep ordinary text far below them.
-_PREMISE_TOKENS = 300
+# With the special tokens a pair fits 512 positions. Retrieval and the segmenter keep ordinary text far below.
+_PAIR_TOKENS = 508
 _CLAIM_TOKENS = 208
 
 
@@ -27,9 +27,10 @@ class PairEncoder:
 
     def encode(self, premise: str, claim: str) -> Pair:
         first, second = (self._plain.encode(text, add_special_tokens=False) for text in (premise, claim))
+        room = _PAIR_TOKENS - min(len(second.ids), _CLAIM_TOKENS)
         return Pair(
-            [self._open, *first.ids[:_PREMISE_TOKENS], self._close],
+            [self._open, *first.ids[:room], self._close],
             [*second.ids[:_CLAIM_TOKENS], self._close],
-            first.offsets[:_PREMISE_TOKENS],
+            first.offsets[:room],
             second.offsets[:_CLAIM_TOKENS],
         )

@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from groundwire.detectors.claims import Claim
+from groundwire.detectors.claims import Claim, punctuated
+from groundwire.detectors.respelling import respell
 from groundwire.detectors.sentence_detector import Query, Role
 from groundwire.detectors.sources.index import SourceIndex, search_terms
 from groundwire.detectors.sources.terms import is_content
@@ -26,8 +27,7 @@ class Premise:
             passage = index.passages[number]
             self.text += " " if self.text else ""
             self.starts.append(len(self.text))
-            self.text += passage.labelled
-            self.text += "" if passage.text[-1] in '.!?:"”' else "."
+            self.text += punctuated(passage.labelled)
 
     def locate(self, offset: int) -> tuple[int, int]:
         """The passage at an offset of `text`, and the offset in its labelled text."""
@@ -75,17 +75,31 @@ def makes_no_claim(claim: Claim) -> bool:
     return introduces or not masked_words(claim)
 
 
+def needs_encoders(index: SourceIndex, claim: Claim) -> bool:
+    """They skip a sentence that makes no claim or is copied. Training uses the same gate."""
+    return (
+        bool(claim.retrieved and any(claim.places))
+        and not makes_no_claim(claim)
+        and not is_copied(index, claim)
+    )
+
+
+def entailment_query(premise: Premise, claims: Sequence[Claim]) -> Query:
+    """Serving asks about one claim. Training asks about several in a row, to share their premise."""
+    text, words = claims[0].lead_in, []
+    for claim in claims:
+        text += " " * bool(text and claim.text)
+        words += [(len(text) + place[0], len(text) + place[1]) for place in claim.places if place]
+        text += punctuated(claim.text)
+    return respell(Query(premise.text, text, tuple(words)))
+
+
 def queries(index: SourceIndex, claim: Claim, with_observer: bool = False) -> dict[Role, Query]:
-    """The encoders skip a sentence that makes no claim or is copied. Training uses the same gate."""
-
-    def ask(premise: Premise, words: list[int]) -> Query:
-        return Query(premise.text, claim.text, tuple(place for n in words if (place := claim.places[n])))
-
     asked: dict[Role, Query] = {}
-    if claim.retrieved and not makes_no_claim(claim) and not is_copied(index, claim):
-        asked["entailment"] = ask(Premise(index, claim.retrieved), claimed_words(claim))
-    if asked and masked_words(claim):
-        asked["aligner"] = ask(aligner_premise(index, claim), masked_words(claim))
+    if needs_encoders(index, claim):
+        asked["entailment"] = entailment_query(Premise(index, claim.retrieved), [claim])
+        if masked := tuple(place for n in masked_words(claim) if (place := claim.places[n])):
+            asked["aligner"] = Query(aligner_premise(index, claim).text, claim.text, masked)
     if with_observer:
         sentence = claim.sentence
         words = tuple((word.start - sentence.start, word.end - sentence.start) for word in sentence.words)

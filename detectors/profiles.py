@@ -21,7 +21,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     observer: BaseModel | None = None  # None reuses the analyzer's no-source pass
     source_tokens: int = 2048  # past this the analyzer reads retrieved passages
     answer_window: int = 384  # answer tokens that the analyzer sees before its window slides
-    premise_chars: int = 420
+    premise_chars: int = 560
     lens_vocabulary: int = 8192  # the commonest tokens, against which surprisal is measured
 
 

@@ -26,10 +26,12 @@ class _Open:
 class Engine:
     """It has no clock. A shell that wants the time limits says when each event came, and calls `expire`."""
 
-    def __init__(self, detector: Detector, limits: Limits | None = None, step_tokens: int = 1024) -> None:
+    def __init__(
+        self, detector: Detector, limits: Limits | None = None, step_tokens: int | None = None
+    ) -> None:
         self.detector = detector
         self.limits = limits or Limits()
-        self._readings = Readings(detector, step_tokens)
+        self._readings = Readings(detector, step_tokens or detector.step_tokens)
         self._open: dict[str, _Open] = {}
         self._waiting: dict[str, float] = {}  # for admission, and since when
         self._source_chars = 0

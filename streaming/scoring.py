@@ -61,6 +61,10 @@ class Detector(Protocol):
     def name(self) -> str: ...
 
     @property
+    def step_tokens(self) -> int:
+        """Enough to keep its device busy, and few enough to keep a step short."""
+
+    @property
     def cache_use(self) -> float:
         """The share of the cache that is promised to open streams."""
 

@@ -20,6 +20,7 @@ from groundwire.detectors.profiles import Profile
 from groundwire.detectors.surprisal import SURPRISAL_FEATURES, word_surprisal
 
 _SIZES = 3
+_STEP_TOKENS = {"cpu": 1024, "cuda": 16384}
 
 
 class WordStates(NamedTuple):
@@ -39,7 +40,7 @@ class Analyzer:
         self.prompts = PromptCache(self.model.pool)
         self.signal_width = self.model.look_back_width + _SIZES + SURPRISAL_FEATURES
         self._lens = Lens(model, lens, profile.lens_vocabulary)
-        self.device = device
+        self.device, self.step_tokens = device, _STEP_TOKENS[device.type]
 
     def clear(self) -> None:
         """Empties the cache. Earlier tracks must not be used, nor closed."""

@@ -1,7 +1,6 @@
 """Compares a closed sentence with its passages: values, their owners, negation and empty fields."""
 
 import math
-from itertools import combinations
 
 import numpy as np
 import regex
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from groundwire.detectors.comparison import Comparison, Token
 from groundwire.detectors.features.opposites import DENIALS, OPPOSITES
 from groundwire.detectors.premise import is_copied, makes_no_claim
+from groundwire.detectors.sources.arithmetic import work_out
 from groundwire.detectors.sources.index import SourceIndex, search_terms
 from groundwire.detectors.sources.terms import NEGATIONS, fold, term
 from groundwire.detectors.sources.values import Value
@@ -17,7 +17,6 @@ from groundwire.detectors.sources.values import Value
 _SENTENCE, _WORD, _VALUE = 13, 28, 16
 MATCH_FEATURES = _SENTENCE + _WORD + _VALUE
 _FIELD = regex.compile(r"(?i)([^,:.]{1,60}): (?:(unknown|n/a)|(no|none|false|closed)|(yes|true))(?=,|\.|$)")
-_MOST_OPERANDS = 12
 
 
 def match_features(index: SourceIndex, comparison: Comparison) -> NDArray[np.float32]:
@@ -159,7 +158,7 @@ class _Matcher:
         same_measure = any(
             value.keys[-1] == ours.keys[-1] and value.unit == ours.unit for value in equal
         ) or any(len(ours.keys) > 1 and value.keys[-1] == ours.keys[-1] for value in equal)
-        amounts = [value.amount for _, value in alike if value.amount][:_MOST_OPERANDS]
+        amounts = [value.amount for _, value in alike if value.amount]
         amount = ours.amount or math.nan
         return [
             *(ours.kind == kind for kind in ("number", "date", "time", "weekday")),
@@ -174,9 +173,5 @@ class _Matcher:
             any(number == self._best for number, _ in others),
             any(ours.unit and value.unit == ours.unit for _, value in others),
             any(0 < abs(other - amount) <= 0.03 * other for other in amounts),
-            any(
-                math.isclose(amount, result)
-                for first, second in combinations(amounts, 2)
-                for result in (first + second, abs(first - second), first * second)
-            ),
+            not equal and work_out(ours, [value for _, value in self._values]) is not None,
         ]

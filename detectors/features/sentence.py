@@ -16,7 +16,8 @@ from groundwire.detectors.sentence_detector import Reply, Role
 from groundwire.detectors.sources.index import SourceIndex
 
 PAPER_NLI_FEATURES = 7
-NLI_FEATURES = PAPER_NLI_FEATURES + 2
+_SENTENCE_NLI_FEATURES = PAPER_NLI_FEATURES + 2
+NLI_FEATURES = _SENTENCE_NLI_FEATURES + 6
 SENTENCE_FEATURES = NLI_FEATURES + ALIGNER_FEATURES + MATCH_FEATURES
 
 
@@ -43,8 +44,12 @@ class SentenceFeatures:
         features[:, -MATCH_FEATURES:] = match_features(self._index, comparison)
         alignment = None
         if "entailment" in replies:
-            states[claimed_words(claim)] = replies["entailment"]["states"]
-            features[:, :NLI_FEATURES] = self._entailment_features(replies["entailment"]["labels"])
+            words, labels = claimed_words(claim), replies["entailment"]["labels"]
+            states[words] = replies["entailment"]["states"]
+            # A sentence is as well supported as its weakest word. Punctuation is not trained.
+            weakest = labels[np.where([n in comparison.ours for n in words], labels[:, 0], 1).argmin()]
+            features[:, :_SENTENCE_NLI_FEATURES] = self._entailment_features(weakest)
+            features[words, _SENTENCE_NLI_FEATURES:NLI_FEATURES] = np.hstack([np.exp(labels), labels / 4])
         if "aligner" in replies:
             alignment = Alignment(comparison, aligner_premise(self._index, claim), replies["aligner"])
             features[:, NLI_FEATURES:-MATCH_FEATURES] = alignment.features()

@@ -82,13 +82,15 @@ class SourceIndex:
         background -= self._lengths * 1e-4
         chosen: list[int] = []
         uncovered, room = terms, max_chars
+        is_short = self._lengths.sum() < 2 * max_chars
         while len(chosen) < len(self.passages):
             scores = background + self.coverage(uncovered)
             if chosen:
                 scores[self._lengths > room] = -math.inf
                 scores[chosen] = -math.inf
             best = int(scores.argmax())
-            if chosen and scores[best] <= 0:
+            # Short sources fill the room: a paraphrase may share no word with its passage.
+            if chosen and scores[best] <= (-math.inf if is_short else 0):
                 break
             chosen.append(best)
             uncovered = uncovered - self.terms[best]

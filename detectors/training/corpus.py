@@ -1,6 +1,6 @@
 """What a bundle learns from and is judged on: users' files, and the sets made from them or built in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -8,24 +8,27 @@ import msgspec
 from groundwire.detectors.training.changed_sources import changed_examples
 from groundwire.detectors.training.distractors import buried_examples
 from groundwire.detectors.training.edited_copies import edited_examples
-from groundwire.detectors.training.everyday_cases import Split, everyday_examples
+from groundwire.detectors.training.everyday_cases import Split, drill_examples, everyday_examples
 from groundwire.detectors.training.examples import Example, is_validation, set_aside_for_aligner, thin
 from groundwire.detectors.training.record_to_text import generate
 
 MADE_TASKS = ("Buried", "Changed", "Edited", "Everyday", "Records")
 _BURIED_SHARE = 0.15
-_RECORDS, _ALIGNER_RECORDS = 400, 200
+_RECORDS, _ALIGNER_RECORDS, _ENTAILMENT_RECORDS = 400, 200, 800
 
 
 class Corpus(NamedTuple):
     train: list[Example]
     validation: list[Example]
     aligner: list[Example]
+    entailment: Callable[[], list[Example]]  # slow to make, and not needed with a bundle's adapters
 
 
 def training_corpus(labelled: Sequence[Example], most_groups: Mapping[str, int], built_in: bool) -> Corpus:
     examples, for_aligner = set_aside_for_aligner(labelled)
     examples = thin(examples, most_groups)
+    kept = set(examples)
+    unseen = [example for example in labelled if example not in kept]
     examples += list(changed_examples(_prose(examples)))
     if built_in:
         examples += _records(_RECORDS, seed=0)
@@ -35,7 +38,16 @@ def training_corpus(labelled: Sequence[Example], most_groups: Mapping[str, int],
     if built_in:
         train += _everyday("train")
         validation += _everyday("validation")
-    return Corpus(train, validation, for_aligner)
+    return Corpus(train, validation, for_aligner, lambda: _for_entailment(unseen, built_in))
+
+
+def _for_entailment(unseen: Sequence[Example], built_in: bool) -> list[Example]:
+    """Nothing that the fusion trains or validates on: it would learn to trust the model too much."""
+    examples = [*unseen, *changed_examples(_prose(unseen))]
+    if built_in:
+        drills = list(drill_examples())
+        examples += [*drills, *edited_examples(drills), *_records(_ENTAILMENT_RECORDS, seed=2)]
+    return examples
 
 
 def evaluation_corpus(labelled: Sequence[Example], built_in: bool) -> list[Example]:

@@ -13,16 +13,17 @@ from groundwire.detectors.features.text import TextFeatures
 from groundwire.detectors.judge import judged_words
 from groundwire.detectors.premise import queries
 from groundwire.detectors.pretrained import load_config
-from groundwire.detectors.training import distractors, everyday_cases
-from groundwire.detectors.training.examples import Example, read_claims, word_labels
+from groundwire.detectors.training.corpus import MADE_TASKS
+from groundwire.detectors.training.examples import Example, brevity, read_claims, word_labels
 from groundwire.detectors.training.feature_cache import FeatureCache
 from groundwire.detectors.training.progress import track
 from groundwire.detectors.training.store import from_int8, to_int8
 
 # Short answers get smaller batches, and so more of the steps.
 _ANSWER_OVERHEAD_WORDS = 40
-_WRONG_WEIGHT, _EVERYDAY_PRIOR = 2.5, 0.35
-_TYPICAL_SPAN = 10
+_WRONG_WEIGHT, _TYPICAL_WRONG_SHARE = 2.5, 0.12
+# Most made answers are wrong. Uncorrected, the model would expect that of real ones.
+_MADE_PRIORS = dict.fromkeys(MADE_TASKS, 1.0) | {"Everyday": 0.27, "Buried": 0.27, "Records": 0.6}
 
 
 class Rows(NamedTuple):
@@ -68,11 +69,8 @@ def _answer(cache: FeatureCache, example: Example, entailment_width: int) -> Ans
         np.concatenate([rows.features for rows in read]),
     ]
     judged = [flag for claim in claims for flag in judged_words(claim)]
-    span_words = torch.zeros(len(words))
-    for mark in example.spans:
-        inside = torch.tensor(word_labels(words, [mark]))
-        span_words = torch.maximum(span_words, inside * inside.sum())
-    wrong = span_words > 0
+    emphasis = brevity(words, example.spans)
+    wrong = emphasis > 0
     rows = Rows(
         states=to_int8(analyzed.states),
         signals=analyzed.signals.half(),
@@ -81,18 +79,28 @@ def _answer(cache: FeatureCache, example: Example, entailment_width: int) -> Ans
         wrong=wrong,
         contradicted=torch.tensor(word_labels(words, [mark for mark in example.spans if mark.contradicts])),
         counted=torch.tensor(judged) & (wrong | ~torch.tensor(word_labels(words, example.unsure))),
-        emphasis=_emphasis(example, span_words),
+        emphasis=torch.where(wrong, emphasis, 1),
     )
     places = np.array([(word.start, word.end) for word in words])
     return Answer(example, rows, [len(claim.places) for claim in claims], places, judged)
 
 
-def _emphasis(example: Example, span_words: Tensor) -> Tensor:
-    """Wrong words weigh more, and those of short spans most: a wrong digit matters as a sentence does."""
-    brevity = (_TYPICAL_SPAN / span_words.clamp(1, 3 * _TYPICAL_SPAN)) ** 0.4
-    # Two everyday answers in three are wrong. Uncorrected, the model would expect that of real ones.
-    prior = _EVERYDAY_PRIOR if example.task in (everyday_cases.TASK, distractors.TASK) else 1
-    return torch.where(span_words > 0, _WRONG_WEIGHT * prior * brevity, 1)
+def balanced(answers: Sequence[Answer]) -> list[Answer]:
+    """Wrong words weigh more, and most in a task that has few, so that one threshold suits all the tasks."""
+    weights = {}
+    for task in {answer.example.task for answer in answers}:
+        share = float(torch.cat([a.rows.wrong for a in answers if a.example.task == task]).float().mean())
+        weights[task] = _WRONG_WEIGHT * _MADE_PRIORS.get(
+            task, (_TYPICAL_WRONG_SHARE / max(share, 0.02)) ** 0.5
+        )
+    return [
+        a._replace(
+            rows=a.rows._replace(
+                emphasis=a.rows.emphasis * torch.where(a.rows.wrong, weights[a.example.task], 1)
+            )
+        )
+        for a in answers
+    ]
 
 
 def collate(answers: Sequence[Answer], device: torch.device) -> Rows:

@@ -1,4 +1,4 @@
-"""Expands the templates in `everyday/` into minimal pairs.
+"""Expands the templates in `everyday/` and `drills/` into minimal pairs.
 
 In `[[45 days|=six weeks|60 days|+free of charge]]` the first choice and those after `=` are faithful, those
 after `+` are unsupported, and the rest are contradicted.
@@ -7,14 +7,16 @@ after `+` are unsupported, and the rest are contradicted.
 import random
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.resources import files
-from typing import Literal
+from typing import Any, Literal
 
 from groundwire.detectors.training.examples import Example, Mark
 
 Split = Literal["train", "validation", "held-out"]
-TASK = "Everyday"
+Case = dict[str, Any]
+Variant = tuple[str, tuple[Mark, ...]]  # an answer, and its wrong ranges
+TASK, DRILLS = "Everyday", "Drills"
 # Named, so that a new domain never moves an old one to the other side.
 _HELD_OUT = (
     "airline_travel",
@@ -29,42 +31,68 @@ _SLOT = re.compile(r"\[\[(.*?)\]\](?!\])", re.DOTALL)
 
 
 def everyday_examples(split: Split) -> Iterator[Example]:
-    for path in sorted((files(__package__) / "everyday").iterdir(), key=lambda path: path.name):
-        domain = path.name.removesuffix(".toml")
-        if split != (
+    for domain, cases in _domains("everyday"):
+        if split == (
             "held-out" if domain in _HELD_OUT else "validation" if domain in _VALIDATION else "train"
         ):
-            continue
-        for number, case in enumerate(tomllib.loads(path.read_text("utf-8"))["case"]):
-            group = f"{domain}-{number}"
             # A report needs one fault in an answer, or catching either would count for both.
-            variants = (v for text in case["answers"] for v in expand(text, 2 if split == "train" else 1))
-            for variant, (answer, spans) in enumerate(variants):
-                yield Example(
-                    id=f"{group}-{variant}",
-                    task=TASK,
-                    group=group,
-                    question=case["question"],
-                    sources=tuple(case["sources"]),
-                    answer=answer,
-                    spans=spans,
-                )
+            yield from _examples(TASK, domain, cases, lambda text: expand(text, 2 if split == "train" else 1))
 
 
-def expand(template: str, faults_together: int) -> list[tuple[str, tuple[Mark, ...]]]:
+def drill_examples() -> Iterator[Example]:
+    """More domains, for the entailment model alone."""
+    for domain, cases in _domains("drills"):
+        yield from _examples(DRILLS, domain, cases, _scatter)
+
+
+def _domains(folder: str) -> Iterator[tuple[str, list[Case]]]:
+    for path in sorted((files(__package__) / folder).iterdir(), key=lambda path: path.name):
+        yield path.name.removesuffix(".toml"), tomllib.loads(path.read_text("utf-8"))["case"]
+
+
+def _examples(
+    task: str, domain: str, cases: list[Case], variants: Callable[[str], list[Variant]]
+) -> Iterator[Example]:
+    for number, case in enumerate(cases):
+        group = f"{domain}-{number}"
+        for place, (answer, spans) in enumerate(v for text in case["answers"] for v in variants(text)):
+            yield Example(
+                id=f"{group}-{place}",
+                task=task,
+                group=group,
+                question=case["question"],
+                sources=tuple(case["sources"]),
+                answer=answer,
+                spans=spans,
+            )
+
+
+def expand(template: str, faults_together: int) -> list[Variant]:
     """A faithful answer, and up to two wrong ones."""
     rng = random.Random(template)
+    fixed, slots, can_fail = _parse(template)
+    rng.shuffle(can_fail)
+    faults = [can_fail[first::2][:faults_together] for first in range(min(2, len(can_fail)))]
+    return [_fill(fixed, slots, wrong, rng) for wrong in ([], *faults)]
+
+
+def _scatter(template: str) -> list[Variant]:
+    """Two answers. Each slot is wrong in one or neither, by its own draw, so faults cannot be counted."""
+    rng = random.Random(template)
+    fixed, slots, can_fail = _parse(template)
+    wrong_in = {number: rng.randrange(3) for number in can_fail}
+    return [_fill(fixed, slots, [n for n in can_fail if wrong_in[n] == answer], rng) for answer in range(2)]
+
+
+def _parse(template: str) -> tuple[list[str], list[list[str]], list[int]]:
+    """The text between the slots, each slot's choices, and the slots that have a wrong one."""
     parts = _SLOT.split(template)
     slots = [slot.split("|") for slot in parts[1::2]]
     can_fail = [n for n, choices in enumerate(slots) if any(not c.startswith("=") for c in choices[1:])]
-    rng.shuffle(can_fail)
-    faults = [can_fail[first::2][:faults_together] for first in range(min(2, len(can_fail)))]
-    return [_fill(parts[::2], slots, wrong, rng) for wrong in ([], *faults)]
+    return parts[::2], slots, can_fail
 
 
-def _fill(
-    fixed: list[str], slots: list[list[str]], wrong: list[int], rng: random.Random
-) -> tuple[str, tuple[Mark, ...]]:
+def _fill(fixed: list[str], slots: list[list[str]], wrong: list[int], rng: random.Random) -> Variant:
     answer, spans = fixed[0], []
     for number, (first, *others) in enumerate(slots):
         if number in wrong:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import msgspec
+import torch
+from torch import Tensor
 
 from groundwire.detectors.claims import Claim, ClaimReader
 from groundwire.detectors.profiles import Profile
@@ -14,6 +16,7 @@ from groundwire.streaming.segmenter import Word, split_sentences
 
 _VALIDATION_SHARE = 0.15
 _ALIGNER_SHARE = 0.25
+_TYPICAL_SPAN = 10  # words
 
 
 class Mark(msgspec.Struct, frozen=True):
@@ -50,6 +53,15 @@ class Example(msgspec.Struct, frozen=True, kw_only=True):
 
 def word_labels(words: Iterable[Word], marks: Sequence[Mark]) -> list[bool]:
     return [any(mark.start < word.end and word.start < mark.end for mark in marks) for word in words]
+
+
+def brevity(words: Sequence[Word], marks: Sequence[Mark]) -> Tensor:
+    """0 for a right word. A wrong one gets more in a short span: a wrong digit matters as a sentence does."""
+    lengths = torch.zeros(len(words))
+    for mark in marks:
+        inside = torch.tensor(word_labels(words, [mark]))
+        lengths = torch.maximum(lengths, inside * inside.sum())
+    return (lengths > 0) * (_TYPICAL_SPAN / lengths.clamp(1, 3 * _TYPICAL_SPAN)) ** 0.4
 
 
 _index = lru_cache(maxsize=8)(SourceIndex.of)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from groundwire.detectors.analyzer.analyzer import Analyzer, WordStates
 from groundwire.detectors.analyzer.feed import Feed
+from groundwire.detectors.bundle import Part
 from groundwire.detectors.loading import build_sentence_detector, default_cache_bytes, roles
 from groundwire.detectors.premise import queries
 from groundwire.detectors.profiles import Profile
@@ -18,11 +19,10 @@ from groundwire.detectors.training.progress import track
 from groundwire.detectors.training.store import Store, content_key, fingerprint, from_int8, to_int8
 from groundwire.streaming.scheduler import Demand, plan
 
-# The analyzer's rows are keyed by raw text. Raise this when words, passages or prompts are made differently.
-_READING_VERSION = 1
+# Much of the cache is keyed by raw text. Raise this when words, passages or prompts are made differently.
+READING_VERSION = 1
 # Enough answers to fill the device, and few enough that their prompts fit the cache.
 _ANSWERS_TOGETHER = {"cpu": 6, "cuda": 96}
-_STEP_TOKENS = {"cpu": 1024, "cuda": 16384}
 
 
 class CachedSentences:
@@ -32,9 +32,7 @@ class CachedSentences:
         self, folder: Path, profile: Profile, role: Role, weights: dict[str, Tensor], device: torch.device
     ):
         self._store = Store(folder, role)
-        self._identity = content_key(
-            getattr(profile, role).name, getattr(profile, role).layers, fingerprint(weights)
-        )
+        self._identity = content_key(getattr(profile, role), fingerprint(weights))
         self._recipe = profile, role, weights, device
 
     @cached_property
@@ -57,16 +55,18 @@ class CachedSentences:
 
 class FeatureCache:
     def __init__(
-        self, folder: Path, profile: Profile, lens: Tensor, aligner: dict[str, Tensor], device: torch.device
+        self, folder: Path, profile: Profile, parts: dict[Part, dict[str, Tensor]], device: torch.device
     ):
-        self.profile, self.lens, self.aligner, self.device = profile, lens, aligner, device
+        """`parts` are the trained ones that the features depend on: all but the fusion."""
+        self.profile, self.parts, self.device = profile, parts, device
+        self.lens = lens = parts["lens"]["lens"]
         self.sentences = {
-            role: CachedSentences(folder, profile, role, aligner if role == "aligner" else {}, device)
+            role: CachedSentences(folder, profile, role, {} if role == "observer" else parts[role], device)
             for role in roles(profile)
         }
         self._store = Store(folder, "analyzer")
         budgets = profile.source_tokens, profile.answer_window, profile.premise_chars, profile.lens_vocabulary
-        self._identity = content_key(_READING_VERSION, profile.analyzer, budgets, fingerprint({"": lens}))
+        self._identity = content_key(READING_VERSION, profile.analyzer, budgets, fingerprint({"": lens}))
 
     @cached_property
     def _analyzer(self) -> Analyzer:
@@ -103,7 +103,7 @@ class FeatureCache:
                     feed.add_word(word)
                 feed.close_sentence(claim.sentence, claim.retrieved)
             rows[feed] = []
-        budget = _STEP_TOKENS[self.device.type]
+        budget = self._analyzer.step_tokens
         while grants := plan({feed: Demand(*feed.track.demand()) for feed in rows}, budget, budget):
             counts, words = self._analyzer.read([(feed.track, tokens) for feed, tokens in grants])
             if words:

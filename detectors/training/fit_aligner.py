@@ -144,9 +144,9 @@ def _mask(model: AlignerModel, sentence: _Sentence, rng: random.Random) -> tuple
 
 
 def _losses(cosines: Tensor, targets: list[_Target]) -> Iterator[Tensor]:
-    for rows, (wrong, pointers) in zip(
-        cosines.split([len(t.pointers) for t in targets]), targets, strict=True
-    ):
+    first = 0
+    for wrong, pointers in targets:
+        rows = cosines[first : (first := first + len(pointers)), : pointers.shape[1]]
         # The best start at or before each end.
         confidence = (rows[0].cummax(0).values + rows[-1]).max() / 2
         hinge = confidence - _HALLUCINATED_MARGIN if wrong else _FAITHFUL_MARGIN - confidence

@@ -13,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from groundwire.detectors.fusion import Standardize
-from groundwire.detectors.training.dataset import Answer, Rows, batches, collate
+from groundwire.detectors.training.dataset import Answer, Rows, balanced, batches, collate
 from groundwire.detectors.training.metrics import best_f1
 from groundwire.detectors.training.progress import track
 
@@ -44,7 +44,7 @@ def fit(
     model: Fitted, train: Sequence[Answer], validation: Sequence[Answer], epochs: int, device: torch.device
 ) -> Fitted:
     """Returns the moving average of the weights, from the epoch with the best validation F1."""
-    rng = random.Random(0)
+    rng, train = random.Random(0), balanced(train)
     for layer, values, least in model.standardized(collate(rng.sample(train, min(len(train), 300)), device)):
         layer.fit(values, least)
     model.to(device)

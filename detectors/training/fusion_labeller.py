@@ -27,13 +27,13 @@ class FusionLabeller(Labeller):
         ]
 
     def forward(self, rows: Rows, sentences: Sequence[Sequence[int]]) -> Tensor:
-        states = rows.states
         if self.training:
-            # The states can memorize an answer. Hiding some answers' makes the other signals carry weight.
-            lengths = torch.tensor([sum(own) for own in sentences], device=states.device)
-            shown = torch.rand(len(lengths), device=states.device) > _HIDDEN_STATES_SHARE
-            states = states.mul_(shown.repeat_interleave(lengths)[:, None])
-        condensed, early = self.fusion.read_words(states, rows.signals, rows.features[:, :TEXT_FEATURES])
+            # States can memorize an answer. Hiding some answers' makes the other signals carry weight.
+            lengths = torch.tensor([sum(own) for own in sentences], device=rows.states.device)
+            for states in (rows.states, rows.entailment):
+                shown = torch.rand(len(lengths), device=states.device) > _HIDDEN_STATES_SHARE
+                states.mul_(shown.repeat_interleave(lengths)[:, None])
+        condensed, early = self.fusion.read_words(rows.states, rows.signals, rows.features[:, :TEXT_FEATURES])
         logits, _ = self.fusion.read_sentences(condensed, rows.entailment, rows.features, sentences)
         return torch.cat([logits, early[:, None]], -1)
 

@@ -14,16 +14,19 @@ from groundwire.detectors.pretrained import pinned
 from groundwire.detectors.profiles import Profile
 from groundwire.detectors.training.corpus import Corpus
 from groundwire.detectors.training.dataset import Answer, assemble
-from groundwire.detectors.training.feature_cache import FeatureCache
+from groundwire.detectors.training.feature_cache import READING_VERSION, FeatureCache
 from groundwire.detectors.training.fit_aligner import fit_aligner
+from groundwire.detectors.training.fit_entailment import fit_entailment
 from groundwire.detectors.training.fitting import fit, predict
 from groundwire.detectors.training.fusion_labeller import EARLY, WRONG, FusionLabeller
 from groundwire.detectors.training.lens import fit_lens
+from groundwire.detectors.training.lessons import draw_lessons
 from groundwire.detectors.training.metrics import by_task, span_figures, token_figures
 from groundwire.detectors.training.store import Store, content_key
 from groundwire.detectors.training.tuning import choose_alerts, choose_decision, decide
 
 _ALIGNER_SENTENCES = {"cpu": 8400, "cuda": 120_000}
+_LESSONS = {"cpu": 18_400, "cuda": 120_000}
 
 
 class TooLittleData(ValueError):
@@ -40,7 +43,7 @@ def check_corpus(corpus: Corpus) -> None:
 
 
 def train_upstream(profile: Profile, corpus: Corpus, folder: Path, device: torch.device) -> FeatureCache:
-    """Fits the lens and the aligner, which the cached features depend on. Both are cached too."""
+    """Fits the parts that the cached features depend on. They are cached too."""
     profile = replace(
         profile, **{role: pinned(getattr(profile, role)) for role in ("analyzer", *roles(profile))}
     )
@@ -56,12 +59,22 @@ def train_upstream(profile: Profile, corpus: Corpus, folder: Path, device: torch
     lens = once(content_key(profile.analyzer), lambda: {"lens": fit_lens(profile.analyzer, examples, device)})
     aligner_key = content_key(profile.aligner, profile.premise_chars, corpus.aligner)
     aligner = once(aligner_key, lambda: fit_aligner(profile, corpus.aligner, sentences, device))
-    return FeatureCache(folder, profile, lens["lens"], aligner, device)
+    taught = corpus.entailment()
+    count = min(_LESSONS[device.type], 3 * len(taught))
+    key = content_key(READING_VERSION, profile.entailment, profile.premise_chars, count, taught)
+    checkpoint = folder / f"entailment-{key.hex()}.safetensors"
+    adapters = once(
+        key,
+        lambda: fit_entailment(profile.entailment, draw_lessons(profile, taught, count), checkpoint, device),
+    )
+    return FeatureCache(folder, profile, {"lens": lens, "aligner": aligner, "entailment": adapters}, device)
 
 
 def reuse_upstream(bundle: Bundle, folder: Path, device: torch.device) -> FeatureCache:
-    lens = bundle.tensors("lens")["lens"]
-    return FeatureCache(folder, bundle.manifest.profile, lens, bundle.tensors("aligner"), device)
+    parts: tuple[Part, ...] = ("lens", "aligner", "entailment")
+    return FeatureCache(
+        folder, bundle.manifest.profile, {part: bundle.tensors(part) for part in parts}, device
+    )
 
 
 def read_corpus(cache: FeatureCache, corpus: Corpus) -> tuple[list[Answer], list[Answer]]:
@@ -98,9 +111,4 @@ def train_fusion(
     manifest = Manifest(
         name=name, profile=cache.profile, widths=widths, decision=decision, validation=figures
     )
-    parts: dict[Part, dict[str, Tensor]] = {
-        "fusion": model.fusion.state_dict(),
-        "aligner": cache.aligner,
-        "lens": {"lens": cache.lens},
-    }
-    return Bundle.write(out, manifest, parts)
+    return Bundle.write(out, manifest, cache.parts | {"fusion": model.fusion.state_dict()})

@@ -15,6 +15,7 @@ from groundwire.detectors.training.fitting import words_by_task
 from groundwire.detectors.training.metrics import Prediction, best_f1, by_task, span_figures
 
 STAYS = (0.5, 0.55, 0.6, 0.7, 0.8, 0.9, 0.97, 0.993)
+_MADE_WEIGHT = 0.1  # there are five of them, and their spans' edges are only a convention
 _SPREADS = (1.0, 0.8, 0.6, 0.45, 0.3)
 _THRESHOLDS = sorted(
     (step / 20 for step in range(2, 19)), key=lambda t: abs(t - 0.5)
@@ -78,7 +79,11 @@ def choose_decision(
 
     def merit(decision: Decision) -> float:
         predictions = [_decide(answer, own, decision) for answer, own in zip(answers, scores, strict=True)]
-        mean_f1 = np.mean([span_figures(task)["span_f1"] or 0 for task in by_task(predictions).values()])
+        tasks = by_task(predictions)
+        mean_f1 = np.average(
+            [span_figures(own)["span_f1"] or 0 for own in tasks.values()],
+            weights=[_MADE_WEIGHT if task in MADE_TASKS else 1 for task in tasks],
+        )
         faithful = (p for p in predictions if not p.example.spans and p.example.task not in MADE_TASKS)
         alarms = np.mean([bool(prediction.ranges) for prediction in faithful] or [False])
         return float(mean_f1 - 10 * max(alarms - most_false_alarms, 0))
@@ -89,5 +94,5 @@ def choose_decision(
 
 
 def choose_alerts(answers: Sequence[Answer], logits: Sequence[np.ndarray], decision: Decision) -> Decision:
-    """Calibrated like the verdicts' scores; an alert needs a word to be more likely wrong than not."""
-    return replace(decision, alert_calibration=_calibrate(answers, logits), alert_threshold=0.5)
+    """Calibrated like the verdicts' scores, so an alert needs a word to be more likely wrong than not."""
+    return replace(decision, alert_calibration=_calibrate(answers, logits))

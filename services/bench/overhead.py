@@ -36,7 +36,7 @@ class _FreeReading:
 
 
 class _FreeDetector:
-    name, cache_use, has_work = "free", 0.0, False
+    name, step_tokens, cache_use, has_work = "free", 1024, 0.0, False
 
     def __init__(self) -> None:
         self._findings: list[tuple[str, Finding]] = []

@@ -20,7 +20,7 @@ from groundwire.services.cli.labelled import data_options, print_figures, read_e
 @click.option("--analyzer", metavar="NAME", help="Another Llama-family model, by hub name or folder.")
 @click.option("--layers", type=click.IntRange(1), help="How many of the analyzer's layers to run.")
 @click.option(
-    "--reuse", metavar="BUNDLE", help="Keep this bundle's profile, aligner and lens; train only the fusion."
+    "--reuse", metavar="BUNDLE", help="Keep this bundle's profile and detectors; train only the fusion."
 )
 @click.option("--name", help="The `model` in its verdicts.  [default: the profile's name and -own]")
 @click.option("--epochs", type=click.IntRange(1), default=4)

@@ -67,6 +67,10 @@ class ObservedDetector:
         return self._inner.name
 
     @property
+    def step_tokens(self) -> int:
+        return self._inner.step_tokens
+
+    @property
     def cache_use(self) -> float:
         return self._inner.cache_use
 

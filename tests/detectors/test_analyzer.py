@@ -108,6 +108,16 @@ def test_each_llama_family_matches_a_full_pass(family, tiny, cases, tmp_path):
     assert_matches_transformers(replace(profile, analyzer=BaseModel(str(tmp_path), layers=2)), cases)
 
 
+def test_the_layers_compile_whole_and_once_as_on_a_gpu(tiny, cases, monkeypatch):
+    chosen, graphs = [cases[name] for name in NAMES], []
+    expected = incremental(analyzer_for(tiny.manifest.profile), chosen)
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    analyzer = analyzer_for(tiny.manifest.profile)
+    analyzer.model.compile(lambda graph, _: graphs.append(graph) or graph.forward)
+    torch.testing.assert_close(incremental(analyzer, chosen), expected, atol=1e-3, rtol=1e-4)
+    assert 2 <= len(graphs) <= 4  # the last layer's slice of the rows may get its own
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason=NO_GPU)
 def test_cuda_matches_a_full_pass_to_bf16(tiny, cases):
     assert_matches_transformers(tiny.manifest.profile, cases, torch.device("cuda"), 0.15)

@@ -80,6 +80,12 @@ def test_any_text_gets_a_result_whose_offsets_slice_to_its_spans(engine, answer,
         assert all(cut(source, evidence) == evidence.text for evidence in span.evidence)
 
 
+def test_a_row_of_symbols_under_named_days_is_judged(engine):
+    answer = "It is open on these days.\n\n| Mon | Tue |\n|---|---|\n| 🟢 | 🔴 |\n"
+    result = check(engine, {"answer": answer, "sources": ["The pool is open on Mondays."]})
+    assert (result.reason, result.release) == (None, len(answer))
+
+
 def test_streams_wait_their_turn_when_the_cache_is_small(tiny, cases):
     roomy, tight = Engine(load_detector(tiny)), Engine(load_detector(tiny, cache_bytes=2_400_000))
     chosen = list(cases.values())[:5]

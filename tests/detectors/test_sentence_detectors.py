@@ -23,20 +23,21 @@ def test_entailment_matches_transformers_and_int8_stays_close():
     asked = [query("Trains cross the bridge."), query("The bridge opened in 1958.", PREMISE * 9)]
     model = transformers.AutoModelForSequenceClassification.from_pretrained(base.name, dtype=torch.float32)
     tokenizer = transformers.AutoTokenizer.from_pretrained(base.name)
-    exact, fast = (Entailment(base, CPU, exact=flag).score(asked) for flag in (True, False))
+    exact, fast = (Entailment(base, {}, CPU, exact=flag).score(asked) for flag in (True, False))
     for one, ours, quantized in zip(asked, exact, fast, strict=True):
         with torch.inference_mode():
-            logits = model(**tokenizer(one.context, one.text, return_tensors="pt")).logits[0]
-        assert ours["labels"] == pytest.approx(logits.log_softmax(0)[[1, 0, 2]].numpy(), abs=1e-3)
+            states = model.deberta(**tokenizer(one.context, one.text, return_tensors="pt")).last_hidden_state
+            logits = model.classifier(model.pooler(states[:, -2:]))[0]  # of the full stop
+        assert ours["labels"][-1] == pytest.approx(logits.log_softmax(0)[[1, 0, 2]].numpy(), abs=1e-3)
         assert (ours["states"] * quantized["states"]).mean() > 0.98
-    assert [reply["labels"].argmax() for reply in fast] == [0, 1]
+    assert [reply["labels"].mean(0).argmax() for reply in fast] == [0, 1]
 
 
 def test_padded_batches_as_on_a_gpu_change_no_reply(tiny):
     profile = tiny.manifest.profile
     asked = [query("It is long."), query("It opened in 1958, they say.", "It opened.")]
     for detector in (
-        Entailment(profile.entailment, CPU, exact=True),
+        Entailment(profile.entailment, {}, CPU, exact=True),
         Aligner(profile.aligner, tiny.tensors("aligner"), CPU),
     ):
         for alone, padded in zip(detector.score(asked), detector._score(asked), strict=True):

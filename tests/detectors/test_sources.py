@@ -33,6 +33,11 @@ def supports(source, claim):
         ("take .5 mg", "0.5 mg", "5 mg"),
         ("37.5°C", "99.5°F", "38.3°C"),
         ("12:00", "noon", "midnight"),
+        ("90 minutes", "an hour and a half", "half an hour"),
+        ("delay minutes: 270", "four and a half hours", "four hours"),
+        ("$0.45", "45 cents", "54 cents"),
+        ("50%", "half", "a quarter"),
+        ("24", "two dozen", "a dozen"),
         ("Mon-Fri", "Wednesdays", "Saturday"),
     ],
 )

@@ -64,6 +64,7 @@ class ScriptedDetector:
     name = "scripted-1"
     cache_use = 0.0
     has_work = False
+    step_tokens = 1024
 
     def __init__(self, *wrong):
         self._wrong = set(wrong)

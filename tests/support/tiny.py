@@ -91,6 +91,7 @@ def tiny_bundle(folder: Path, **overrides) -> Bundle:
     parts = {
         "fusion": fusion.state_dict(),
         "aligner": {name: parameter.detach() for name, parameter in aligner.items()},
+        "entailment": {},
         "lens": {"lens": torch.eye(WIDTH + 1, WIDTH)},
     }
 

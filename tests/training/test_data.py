@@ -1,14 +1,12 @@
 import json
 import re
-import tomllib
-from importlib.resources import files
 
 import pytest
 
 from groundwire.detectors.training.changed_sources import changed_examples
 from groundwire.detectors.training.corpus import training_corpus
 from groundwire.detectors.training.edited_copies import edited_examples
-from groundwire.detectors.training.everyday_cases import everyday_examples, expand
+from groundwire.detectors.training.everyday_cases import drill_examples, everyday_examples, expand
 from groundwire.detectors.training.examples import Example
 from groundwire.detectors.training.labelled_files import read_labelled
 
@@ -44,14 +42,17 @@ def test_the_everyday_set_is_whole_and_a_fifth_is_held_out_by_domain():
     assert not [example.id for example in everything if not all(text.strip() for text in marked(example))]
 
 
+def test_drills_are_whole_and_share_nothing_with_what_is_held_out():
+    drills, held_out = list(drill_examples()), list(everyday_examples("held-out"))
+    assert not [example.id for example in drills if re.search(r"\[\[|\]\]", example.answer)]
+    assert not [example.id for example in drills if not all(text.strip() for text in marked(example))]
+    assert {e.group for e in drills}.isdisjoint(e.group for e in held_out)
+    assert {e.sources for e in drills}.isdisjoint(e.sources for e in held_out)
+
+
 def test_no_everyday_source_is_one_of_the_test_cases(cases):
-    folder = files("groundwire.detectors.training") / "everyday"
-    ours = {
-        s
-        for path in folder.iterdir()
-        for case in tomllib.loads(path.read_text("utf-8"))["case"]
-        for s in case["sources"]
-    }
+    examples = [*everyday_examples("train"), *everyday_examples("validation"), *drill_examples()]
+    ours = {source for example in examples for source in example.sources}
     assert ours.isdisjoint(source for case in cases.values() for source in case["sources"])
 
 
@@ -83,8 +84,9 @@ def test_no_group_is_in_two_parts_of_the_corpus():
         for group in range(1, 60)
         for n in range(2)
     ]
-    corpus = training_corpus(labelled, {}, built_in=False)
-    parts = [{example.group for example in part} for part in corpus]
+    corpus = training_corpus(labelled, {"QA": 40}, built_in=False)
+    parts = [{e.group for e in part} for part in (corpus.train, corpus.validation, corpus.entailment())]
+    assert {example.group for example in corpus.aligner} < parts[2]
     assert all(parts)
     assert sum(map(len, parts)) == 59
     assert {example.task for example in corpus.train} == {"QA", "Changed"}

@@ -1,0 +1,89 @@
+"""Labelled answers cut into the premise-and-claim pairs that the entailment model learns from."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from groundwire.detectors.claims import Claim
+from groundwire.detectors.entailment import LABELS
+from groundwire.detectors.judge import judged_words
+from groundwire.detectors.premise import Premise, claimed_words, entailment_query, needs_encoders
+from groundwire.detectors.profiles import Profile
+from groundwire.detectors.sentence_detector import Query
+from groundwire.detectors.sources.index import SourceIndex
+from groundwire.detectors.training.everyday_cases import DRILLS
+from groundwire.detectors.training.examples import Example, brevity, read_claims, word_labels
+from groundwire.detectors.training.progress import track
+
+_CLAIM_CHARS = (110, 320, 320)  # one is drawn for each answer; serving asks about single sentences
+_PREMISE_GROWTH = 1.35
+_WRONG_WEIGHT = 1.5
+_DRILLS_SHARE = 0.6
+
+
+class Lesson(NamedTuple):
+    query: Query
+    labels: Tensor  # for each word, a place in `LABELS`
+    weights: Tensor
+
+
+def draw_lessons(profile: Profile, examples: Sequence[Example], count: int) -> list[Lesson]:
+    """Drills take their share and the other tasks split the rest. About half of those have a wrong word."""
+    rng = random.Random(0)
+    found: dict[str, tuple[list[Lesson], list[Lesson]]] = defaultdict(lambda: ([], []))
+    for example in track(examples, "Reading answers"):
+        for lesson in _lessons(profile, example, rng.choice(_CLAIM_CHARS)):
+            found[example.task][bool(lesson.labels.any())].append(lesson)
+    if not found:
+        return []
+    pools = {}
+    for task, (faithful, wrong) in found.items():
+        rng.shuffle(faithful)
+        pool = wrong + faithful[: len(wrong) or None]
+        pools[task] = cycle(rng.sample(pool, len(pool)))
+    others = (1 - _DRILLS_SHARE) / max(len(pools) - (DRILLS in pools), 1)
+    tasks = rng.choices(list(pools), [_DRILLS_SHARE if task == DRILLS else others for task in pools], k=count)
+    return [next(pools[task]) for task in tasks]
+
+
+def _lessons(profile: Profile, example: Example, claim_chars: int) -> Iterator[Lesson]:
+    """Sentences in a row go together while they share most of a premise, which is most of the cost."""
+    index, claims = read_claims(example, profile)
+    run: list[Claim] = []
+    passages: set[int] = set()
+    for claim in claims:
+        joined = passages.union(claim.retrieved)
+        if run and (
+            sum(len(own.text) for own in (*run, claim)) > claim_chars
+            or sum(len(index.passages[n].labelled) for n in joined) > _PREMISE_GROWTH * profile.premise_chars
+        ):
+            yield _lesson(example, index, passages, run)
+            run, passages = [], set()
+        if run or needs_encoders(index, claim):
+            run.append(claim)
+            passages.update(claim.retrieved)
+    if run:
+        yield _lesson(example, index, passages, run)
+
+
+def _lesson(example: Example, index: SourceIndex, passages: set[int], claims: Sequence[Claim]) -> Lesson:
+    words = [claim.sentence.words[number] for claim in claims for number in claimed_words(claim)]
+    judged = [
+        flag
+        for claim in claims
+        for flag, place in zip(judged_words(claim), claim.places, strict=True)
+        if place
+    ]
+    emphasis = brevity(words, example.spans)
+    contradicted = torch.tensor(word_labels(words, [mark for mark in example.spans if mark.contradicts]))
+    labels = torch.where(contradicted, LABELS.index("contradiction"), LABELS.index("neutral")) * (
+        emphasis > 0
+    )
+    sure = ~torch.tensor(word_labels(words, example.unsure))
+    weights = torch.where(emphasis > 0, _WRONG_WEIGHT * emphasis, sure) * torch.tensor(judged)
+    return Lesson(entailment_query(Premise(index, list(passages)), claims), labels, weights)
