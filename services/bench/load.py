@@ -22,7 +22,7 @@ _PATIENCE_SECONDS = 600
 class _Stream:
     def __init__(self, answer: Replayed) -> None:
         self.name = uuid4().hex
-        self.events = answer.events(self.name)
+        self.events = answer.uncached().events(self.name)
         self.ends = list(accumulate(map(len, answer.deltas)))
         self.sent: list[float] = []  # when each event was due
         self.lags: list[float] = []

@@ -50,8 +50,8 @@ class Bench:
     def _baseline(self) -> Baseline:
         return Baseline(self._baseline_name, default_device())
 
-    def _take(self, count: int, skip: int = 0) -> list[Replayed]:
-        return list(islice(cycle(self._answers), skip, skip + count))
+    def _take(self, count: int) -> list[Replayed]:
+        return list(islice(cycle(self._answers), count))
 
     def cost(self) -> Table:
         return {"each answer": compare(self._detector, self._baseline, self._take(self._count))}
@@ -78,10 +78,9 @@ class Bench:
         figure = Figure(figsize=(6.4, 4), layout="constrained")
         axes = figure.subplots()
         for name, transport in self._transports():
-            rows, used = [], 0
+            rows = []
             for count in lanes:
-                answers = self._take(max(_ANSWERS_IN_A_LANE * count, _LEAST_LOAD_ANSWERS), used)
-                used += len(answers)  # so that no run finds the last one's sources in the cache
+                answers = self._take(max(_ANSWERS_IN_A_LANE * count, _LEAST_LOAD_ANSWERS))
                 rows.append(run_load(transport, answers, count, rate))
                 table[f"{name} x{count}"] = rows[-1]
             (line,) = axes.plot(lanes, [row["lag_p50_ms"] for row in rows], marker="o", label=f"{name}, p50")
@@ -118,7 +117,6 @@ class Bench:
                 yield name, transport
 
     def _connect(self) -> Iterator[tuple[str, Transport]]:
-        self._detector.analyzer.prompts.evict()
         yield "embedded", EmbeddedTransport(Engine(self._detector))
         if self._settings.connection:
             yield "kafka", KafkaTransport(self._settings.connection)

@@ -4,6 +4,9 @@ import random
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
+from uuid import uuid4
+
+from msgspec.structs import replace
 
 from groundwire.detectors.training.everyday_cases import everyday_examples
 from groundwire.detectors.training.examples import by_group
@@ -23,6 +26,11 @@ class Replayed(NamedTuple):
         return "\n\n".join(
             [self.record.question or "", *(text for _, text in source_texts(self.record.sources))]
         )
+
+    def uncached(self) -> "Replayed":
+        """With a first source that no service has read, so that it shares no prompt with an earlier run."""
+        sources = [f"Search {uuid4().hex[:4]}.", *(text for _, text in source_texts(self.record.sources))]
+        return self._replace(record=replace(self.record, sources=list(sources)))
 
     def events(self, stream: str) -> list[Inbound]:
         start = Start(stream=stream, seq=0, question=self.record.question, sources=self.record.sources)

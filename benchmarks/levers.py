@@ -1,0 +1,140 @@
+"""Times each speed lever against doing without it, on the same answers.
+
+python -m benchmarks.levers FILE [--answers 4]
+"""
+
+import time
+from functools import partial
+from itertools import islice
+
+import click
+import numpy as np
+import torch
+import transformers
+from msgspec.structs import replace
+
+from groundwire.detectors.aligner import Aligner
+from groundwire.detectors.analyzer.analyzer import Analyzer
+from groundwire.detectors.analyzer.feed import Feed
+from groundwire.detectors.bundle import Bundle
+from groundwire.detectors.entailment import Entailment
+from groundwire.detectors.linear import Int8Linear
+from groundwire.detectors.premise import queries
+from groundwire.detectors.pretrained import load_model, load_tokenizer
+from groundwire.detectors.training.examples import by_group, read_claims
+from groundwire.services.cli.labelled import read_examples
+
+CPU = torch.device("cpu")
+
+
+def seconds(work):
+    """The second run's: the first compiles kernels for each new shape."""
+    work()
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def report(lever, without, using):
+    print(f"{lever:48}{without:7.2f} s without{using:7.2f} s with{without / using:6.2f}x", flush=True)
+
+
+def read(analyzer, answers, tokens, side_by_side=True):
+    analyzer.prompts.evict()
+    tracks = []
+    for example, index, claims in answers:
+        feed = Feed(analyzer, index, example.question)
+        for claim in claims:
+            for word in claim.sentence.words:
+                feed.add_word(word)
+            feed.close_sentence(claim.sentence, claim.retrieved)
+        tracks.append(feed.track)
+    while demands := [(track, track.demand()) for track in tracks if any(track.demand())]:
+        analyzer.read(
+            [(track, sources or tokens) for track, (sources, _) in demands[: None if side_by_side else 1]]
+        )
+    for track in tracks:
+        track.close()
+
+
+def analyzer_levers(bundle, answers):
+    profile, lens = bundle.manifest.profile, bundle.tensors("lens")["lens"]
+    analyzer = Analyzer(profile, lens, CPU, 1 << 30)
+    usual = seconds(partial(read, analyzer, answers, 20))
+    report("Streams share a step", seconds(partial(read, analyzer, answers, 20, side_by_side=False)), usual)
+    report("Ten tokens a step, not one word", seconds(partial(read, analyzer, answers, 1)), usual)
+    deep = Analyzer(replace(profile, analyzer=replace(profile.analyzer, layers=None)), lens, CPU, 1 << 30)
+    report("The analyzer's lower layers only", seconds(partial(read, deep, answers, 20)), usual)
+    analyzer.model.compile()
+    report("torch.compile on the analyzer", usual, seconds(partial(read, analyzer, answers, 20)))
+
+
+def entailment_levers(bundle, asked):
+    base, adapters = bundle.manifest.profile.entailment, bundle.tensors("entailment")
+    model, tokenizer = (
+        load_model(transformers.AutoModelForSequenceClassification, base, CPU),
+        load_tokenizer(base),
+    )
+    plain = seconds(lambda: [model(**tokenizer(q.context, q.text, return_tensors="pt")) for q in asked])
+    exact, rounded = (
+        seconds(partial(Entailment(base, adapters, CPU, exact=flag).score, asked)) for flag in (True, False)
+    )
+    report("DeBERTa's positions once, and fused projections", plain, exact)
+    report("int8 for DeBERTa", exact, rounded)
+
+
+def aligner_levers(bundle, asked):
+    base, weights = bundle.manifest.profile.aligner, bundle.tensors("aligner")
+    single, several = Aligner(base, weights, CPU, copies=None), Aligner(base, weights, CPU)
+    report("Several masks in a copy", *(seconds(partial(a.score, asked)) for a in (single, several)))
+    pointers = (np.concatenate([r["cosines"].argmax(-1) for r in a.score(asked)]) for a in (single, several))
+    print(f"  both point at the same source token for {np.equal(*pointers).mean():.0%} of words")
+
+
+def onnx_lever():
+    """Only the products, which are two thirds of DeBERTa's time. Needs `onnx` and `onnxruntime`."""
+    import onnxruntime
+    from onnx import helper, numpy_helper
+
+    weight, rows = torch.randn(1536, 384), torch.randn(170, 384)
+    constants = {"weight": (20 * weight.T).numpy().astype(np.int8), "scale": np.ones(1536, np.float32)}
+    graph = helper.make_graph(
+        [helper.make_node("DynamicQuantizeMatMul", ["rows", *constants], ["out"], domain="com.microsoft")],
+        "product",
+        *([helper.make_tensor_value_info(name, 1, [170, n])] for name, n in (("rows", 384), ("out", 1536))),
+        [numpy_helper.from_array(array, name) for name, array in constants.items()],
+    )
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+    session, ours = onnxruntime.InferenceSession(model, options), Int8Linear(weight, None)
+    report(
+        "ONNX Runtime for an int8 product",
+        seconds(lambda: [ours(rows)[0, 0].item() for _ in range(500)]),
+        seconds(lambda: [session.run(None, {"rows": rows.numpy()})[0][0, 0] for _ in range(500)]),
+    )
+
+
+@click.command(help=__doc__)
+@click.argument("file")
+@click.option("--answers", default=4)
+@click.option("--bundle", default="small")
+@click.option("--onnx", is_flag=True, help="Also time ONNX Runtime, which must be installed.")
+@torch.inference_mode()
+def main(file, answers, bundle, onnx):
+    bundle = Bundle.open(bundle)
+    examples = (group[0] for group in by_group(read_examples((file,), "test")))
+    read_ones = [(e, *read_claims(e, bundle.manifest.profile)) for e in islice(examples, 200)]
+    gated = [bool(queries(index, claim)) for _, index, claims in read_ones for claim in claims]
+    print(f"The encoders skip {1 - np.mean(gated):.0%} of {len(gated)} sentences")
+    asked = [queries(index, claim) for _, index, claims in read_ones[:answers] for claim in claims]
+    entailment_levers(bundle, [roles["entailment"] for roles in asked if "entailment" in roles])
+    aligner_levers(bundle, [roles["aligner"] for roles in asked if "aligner" in roles])
+    analyzer_levers(bundle, read_ones[:answers])
+    if onnx:
+        onnx_lever()
+
+
+if __name__ == "__main__":
+    main()
