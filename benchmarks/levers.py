@@ -1,11 +1,12 @@
 """Times each speed lever against doing without it, on the same answers.
 
-python -m benchmarks.levers FILE [--answers 4]
+python -m benchmarks.levers FILE [--answers 2]
 """
 
+import random
 import time
 from functools import partial
-from itertools import islice
+from pathlib import Path
 
 import click
 import numpy as np
@@ -28,11 +29,11 @@ CPU = torch.device("cpu")
 
 
 def seconds(work):
-    """The second run's: the first compiles kernels for each new shape."""
+    """Of one thread's processor time, in the second run: the first compiles kernels for each new shape."""
     work()
-    began = time.perf_counter()
+    began = time.process_time()
     work()
-    return time.perf_counter() - began
+    return time.process_time() - began
 
 
 def report(lever, without, using):
@@ -118,14 +119,16 @@ def onnx_lever():
 
 @click.command(help=__doc__)
 @click.argument("file")
-@click.option("--answers", default=4)
+@click.option("--answers", default=2)
 @click.option("--bundle", default="small")
 @click.option("--onnx", is_flag=True, help="Also time ONNX Runtime, which must be installed.")
 @torch.inference_mode()
 def main(file, answers, bundle, onnx):
+    torch.set_num_threads(1)
     bundle = Bundle.open(bundle)
-    examples = (group[0] for group in by_group(read_examples((file,), "test")))
-    read_ones = [(e, *read_claims(e, bundle.manifest.profile)) for e in islice(examples, 200)]
+    examples = [group[0] for group in by_group(read_examples((Path(file),), "test"))]
+    random.Random(0).shuffle(examples)
+    read_ones = [(e, *read_claims(e, bundle.manifest.profile)) for e in examples[:200]]
     gated = [bool(queries(index, claim)) for _, index, claims in read_ones for claim in claims]
     print(f"The encoders skip {1 - np.mean(gated):.0%} of {len(gated)} sentences")
     asked = [queries(index, claim) for _, index, claims in read_ones[:answers] for claim in claims]
