@@ -7,6 +7,7 @@ import random
 import time
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import click
 import numpy as np
@@ -66,8 +67,12 @@ def analyzer_levers(bundle, answers):
     report("Ten tokens a step, not one word", seconds(partial(read, analyzer, answers, 1)), usual)
     deep = Analyzer(replace(profile, analyzer=replace(profile.analyzer, layers=None)), lens, CPU, 1 << 30)
     report("The analyzer's lower layers only", seconds(partial(read, deep, answers, 20)), usual)
-    analyzer.model.compile()
-    report("torch.compile on the analyzer", usual, seconds(partial(read, analyzer, answers, 20)))
+    # Inductor cannot take packed weights as inputs, and a GPU has none.
+    with patch("torch.backends.mkldnn.is_available", return_value=False):
+        unpacked = Analyzer(profile, lens, CPU, 1 << 30)
+    report("Weights kept packed", seconds(partial(read, unpacked, answers, 20)), usual)
+    unpacked.model.compile()
+    report("torch.compile in place of packing", usual, seconds(partial(read, unpacked, answers, 20)))
 
 
 def entailment_levers(bundle, asked):
