@@ -48,7 +48,7 @@ def data_options(command: Command) -> Command:
             multiple=True,
             metavar="TASK=N",
             callback=_limits,
-            help="Train on only N groups of a task: those that are cheapest to cache.",
+            help="Train the fusion on only N groups of a task: those that are cheapest to cache.",
         ),
         click.option(
             "--data",
