@@ -17,13 +17,13 @@ from msgspec.structs import replace
 
 from groundwire.detectors.aligner import Aligner
 from groundwire.detectors.analyzer.analyzer import Analyzer
-from groundwire.detectors.analyzer.feed import Feed
 from groundwire.detectors.bundle import Bundle
 from groundwire.detectors.entailment import Entailment
 from groundwire.detectors.linear import Int8Linear
 from groundwire.detectors.premise import queries
 from groundwire.detectors.pretrained import load_model, load_tokenizer
 from groundwire.detectors.training.examples import by_group, read_claims
+from groundwire.detectors.training.feature_cache import feed_whole
 from groundwire.services.cli.labelled import read_examples
 
 CPU = torch.device("cpu")
@@ -43,14 +43,7 @@ def report(lever, without, using):
 
 def read(analyzer, answers, tokens, side_by_side=True):
     analyzer.prompts.evict()
-    tracks = []
-    for example, index, claims in answers:
-        feed = Feed(analyzer, index, example.question)
-        for claim in claims:
-            for word in claim.sentence.words:
-                feed.add_word(word)
-            feed.close_sentence(claim.sentence, claim.retrieved)
-        tracks.append(feed.track)
+    tracks = [feed_whole(analyzer, index, e.question, claims).track for e, index, claims in answers]
     while demands := [(track, track.demand()) for track in tracks if any(track.demand())]:
         analyzer.read(
             [(track, sources or tokens) for track, (sources, _) in demands[: None if side_by_side else 1]]
@@ -98,7 +91,7 @@ def aligner_levers(bundle, asked):
 
 
 def onnx_lever():
-    """Only the products, which are two thirds of DeBERTa's time. Needs `onnx` and `onnxruntime`."""
+    """One of DeBERTa's products. Needs `onnx` and `onnxruntime`."""
     import onnxruntime
     from onnx import helper, numpy_helper
 

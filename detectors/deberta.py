@@ -8,11 +8,16 @@ from torch import Tensor
 from torch.nn.functional import gelu, scaled_dot_product_attention
 from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
 
-from groundwire.detectors.linear import fuse
+from groundwire.detectors.linear import fuse, has_int8
 
 # Makes a layer from its name, weight and bias.
 Linear = Callable[[str, Tensor, Tensor | None], Callable[[Tensor], Tensor]]
 STATE_LAYER = -3  # the top two layers have given up their tokens' detail for the label
+
+
+def runs_in_int8(name: str, device: torch.device) -> bool:
+    """Training and serving must round the same layers."""
+    return has_int8(device) and not name.startswith("head")
 
 
 def _skewed(by_distance: Tensor, columns: int) -> Tensor:

@@ -9,8 +9,8 @@ from torch.nn.functional import layer_norm
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSequenceClassification
 
-from groundwire.detectors.deberta import Deberta, Linear
-from groundwire.detectors.linear import Int8Linear, PackedLinear, has_int8
+from groundwire.detectors.deberta import Deberta, Linear, runs_in_int8
+from groundwire.detectors.linear import Int8Linear, PackedLinear
 from groundwire.detectors.pairs import PairEncoder
 from groundwire.detectors.pretrained import load_model
 from groundwire.detectors.profiles import BaseModel
@@ -63,7 +63,7 @@ class Entailment:
             if f"{name}.up" in adapters:
                 change = adapters[f"{name}.up"].float() @ adapters[f"{name}.down"].float()
                 weight = weight + change.to(weight)
-            rounds = has_int8(device) and not exact and not name.startswith("head")
+            rounds = runs_in_int8(name, device) and not exact
             return (Int8Linear if rounds else PackedLinear)(weight, bias)
 
         self._model = EntailmentModel(base, merged, device)

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from groundwire.detectors.linear import Int8Linear, has_int8
+from groundwire.detectors.deberta import runs_in_int8
+from groundwire.detectors.linear import Int8Linear
 
 _RANK, _GAIN = 16, 2.0
 
@@ -33,12 +34,11 @@ class Adapters:
         self.parameters: dict[str, nn.Parameter] = {}
 
     def linear(self, name: str, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-        layer = name.partition(".")[0]
         base: Callable[[Tensor], Tensor] = partial(nn.functional.linear, weight=weight, bias=bias)
-        if has_int8(weight.device) and layer != "head":
+        if runs_in_int8(name, weight.device):
             both_ways = Int8Linear(weight, bias), Int8Linear(weight.T.contiguous(), None)
             base = lambda rows: _RoundedProduct.apply(rows, *both_ways)  # noqa: E731
-        if layer in self._frozen:
+        if name.partition(".")[0] in self._frozen:
             return base
         outputs, inputs = weight.shape
         down = nn.Parameter((torch.randn(_RANK, inputs) / (3 * inputs) ** 0.5).to(weight.device))

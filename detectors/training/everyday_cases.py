@@ -9,12 +9,12 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator
 from importlib.resources import files
-from typing import Any, Literal
+from importlib.resources.abc import Traversable
+from typing import Literal
 
 from groundwire.detectors.training.examples import Example, Mark
 
 Split = Literal["train", "validation", "held-out"]
-Case = dict[str, Any]
 Variant = tuple[str, tuple[Mark, ...]]  # an answer, and its wrong ranges
 TASK, DRILLS = "Everyday", "Drills"
 # Named, so that a new domain never moves an old one to the other side.
@@ -31,29 +31,29 @@ _SLOT = re.compile(r"\[\[(.*?)\]\](?!\])", re.DOTALL)
 
 
 def everyday_examples(split: Split) -> Iterator[Example]:
-    for domain, cases in _domains("everyday"):
+    for domain, path in _domains("everyday"):
         if split == (
             "held-out" if domain in _HELD_OUT else "validation" if domain in _VALIDATION else "train"
         ):
             # A report needs one fault in an answer, or catching either would count for both.
-            yield from _examples(TASK, domain, cases, lambda text: expand(text, 2 if split == "train" else 1))
+            yield from _examples(TASK, domain, path, lambda text: expand(text, 2 if split == "train" else 1))
 
 
 def drill_examples() -> Iterator[Example]:
     """More domains, for the entailment model alone."""
-    for domain, cases in _domains("drills"):
-        yield from _examples(DRILLS, domain, cases, _scatter)
+    for domain, path in _domains("drills"):
+        yield from _examples(DRILLS, domain, path, _scatter)
 
 
-def _domains(folder: str) -> Iterator[tuple[str, list[Case]]]:
+def _domains(folder: str) -> Iterator[tuple[str, Traversable]]:
     for path in sorted((files(__package__) / folder).iterdir(), key=lambda path: path.name):
-        yield path.name.removesuffix(".toml"), tomllib.loads(path.read_text("utf-8"))["case"]
+        yield path.name.removesuffix(".toml"), path
 
 
 def _examples(
-    task: str, domain: str, cases: list[Case], variants: Callable[[str], list[Variant]]
+    task: str, domain: str, path: Traversable, variants: Callable[[str], list[Variant]]
 ) -> Iterator[Example]:
-    for number, case in enumerate(cases):
+    for number, case in enumerate(tomllib.loads(path.read_text("utf-8"))["case"]):
         group = f"{domain}-{number}"
         for place, (answer, spans) in enumerate(v for text in case["answers"] for v in variants(text)):
             yield Example(

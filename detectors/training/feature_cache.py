@@ -10,10 +10,12 @@ from torch import Tensor
 from groundwire.detectors.analyzer.analyzer import Analyzer, WordStates
 from groundwire.detectors.analyzer.feed import Feed
 from groundwire.detectors.bundle import Part
+from groundwire.detectors.claims import Claim
 from groundwire.detectors.loading import build_sentence_detector, default_cache_bytes, roles
 from groundwire.detectors.premise import queries
 from groundwire.detectors.profiles import Profile
 from groundwire.detectors.sentence_detector import Query, Reply, Role, SentenceDetector
+from groundwire.detectors.sources.index import SourceIndex
 from groundwire.detectors.training.examples import Example, by_group, read_claims
 from groundwire.detectors.training.progress import track
 from groundwire.detectors.training.store import Store, content_key, fingerprint, from_int8, to_int8
@@ -97,12 +99,7 @@ class FeatureCache:
         rows: dict[Feed, list[WordStates]] = {}
         for example in examples:
             index, claims = read_claims(example, self.profile)
-            feed = Feed(self._analyzer, index, example.question)
-            for claim in claims:
-                for word in claim.sentence.words:
-                    feed.add_word(word)
-                feed.close_sentence(claim.sentence, claim.retrieved)
-            rows[feed] = []
+            rows[feed_whole(self._analyzer, index, example.question, claims)] = []
         budget = self._analyzer.step_tokens
         while grants := plan({feed: Demand(*feed.track.demand()) for feed in rows}, budget, budget):
             counts, words = self._analyzer.read([(feed.track, tokens) for feed, tokens in grants])
@@ -113,6 +110,15 @@ class FeatureCache:
             feed.track.close()
             whole = WordStates(*map(torch.cat, zip(*found, strict=True)))
             self._store[self._key(example)] = _shrink(whole._asdict())
+
+
+def feed_whole(analyzer: Analyzer, index: SourceIndex, question: str, claims: Sequence[Claim]) -> Feed:
+    feed = Feed(analyzer, index, question)
+    for claim in claims:
+        for word in claim.sentence.words:
+            feed.add_word(word)
+        feed.close_sentence(claim.sentence, claim.retrieved)
+    return feed
 
 
 def _shrink(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
