@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from itertools import permutations
+from contextlib import suppress
+from datetime import date
+from functools import partial
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
 from groundwire.detectors.sources.values import Value
 
 _MOST_OPERANDS = 12
-_MONTH_DAYS = (0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30)
+_COMMON_YEAR = 2001
 _SECONDS = {"date": 86_400, "time": 60}  # in a step of `_position`
-_CURRENCY_LENGTH, _FIRST_YEAR = 1, 1000
+_CURRENCY_LENGTH, _FIRST_YEAR, _LAST_YEAR = 1, 1000, 2200
 _LEAST_BARE_RESULT = 10
 
 
@@ -28,7 +31,7 @@ def work_out(result: Value, given: Sequence[Value]) -> Working | None:
         [value for value in given if value.kind != "weekday"][:_MOST_OPERANDS], 2
     ):
         if first.kind == second.kind:
-            find = _arithmetic if first.kind == "number" else _interval
+            find = _arithmetic if first.kind == "number" else partial(_interval, given=given)
             if operator := find(result, first, second):
                 return Working(first, operator, second)
     return None
@@ -51,16 +54,30 @@ def _arithmetic(result: Value, first: Value, second: Value) -> str | None:
     return next((sign for sign, option in options.items() if math.isclose(option, amount)), None)
 
 
-def _interval(result: Value, first: Value, second: Value) -> str | None:
-    start, end = _position(first), _position(second)
+def _interval(result: Value, first: Value, second: Value, given: Sequence[Value]) -> str | None:
+    own, other = (_year(value, given) for value in (first, second))
+    start, end = _position(first, own or other), _position(second, other or own)
     if start is None or end is None:
         return None
     return "to" if f"#second {(end - start) * _SECONDS[first.kind]:.6g}" in result.keys else None
 
 
-def _position(value: Value) -> int | None:
-    """The day of a common year, or the minute of the day."""
+def _year(day: Value, given: Sequence[Value]) -> int | None:
+    """The one written with a date, as in "2024-03-05" or "March 5, 2024"."""
+    for before, after in pairwise(given):
+        year = after if before is day else before if after is day and before.end + 1 == day.start else None
+        touches = 0 <= after.start - before.end <= len(", ")
+        if touches and year and year.amount and not year.unit and _FIRST_YEAR < year.amount < _LAST_YEAR:
+            return int(year.amount)
+    return None
+
+
+def _position(value: Value, year: int | None) -> int | None:
+    """A count of days, or the minute of the day."""
     if (parts := value.parts) is None:
         return None
-    first, second = parts
-    return sum(_MONTH_DAYS[:first]) + second if value.kind == "date" else 60 * first + second
+    if value.kind == "time":
+        return 60 * parts[0] + parts[1]
+    with suppress(ValueError):  # 29 February
+        return date(year or _COMMON_YEAR, *parts).toordinal()
+    return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from groundwire.detectors.sources.tables import Table, read_tick
+from groundwire.detectors.sources.tables import Table, cell_pattern, read_tick
 from groundwire.streaming.segmenter import Word, split_sentences
 
 _JSON_TOKEN = regex.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]"]+')
@@ -21,6 +21,7 @@ _PATH_KEYS = 3
 _KEY_CHARS = 60
 _PADDED_CHARS = 1000
 _LEAST_WRAPPED = 4  # words in a line that ran out of room
+_THOUSANDS = regex.compile(r"\d,\d{3}")
 _HEADING = regex.compile(r"#{1,6} |\*\*[^*]+\*\*:?$")
 
 
@@ -109,6 +110,7 @@ def _unwrapped(text: str) -> Iterator[tuple[Word, ...]]:
             and runs_on
             and words[0].gap.count("\n") == 1
             and " " in sentence.text.strip() + held[-1].gap
+            and not _heads_a_table(sentence.text.strip())
         ):
             held += words
             continue
@@ -117,6 +119,11 @@ def _unwrapped(text: str) -> Iterator[tuple[Word, ...]]:
         held = words
     if held:
         yield held
+
+
+def _heads_a_table(line: str) -> bool:
+    """A wrapped line may hold "1,200"."""
+    return cell_pattern(line) is not None and not _THOUSANDS.search(line)
 
 
 @dataclass

@@ -1,12 +1,18 @@
-"""Reads Markdown and CSV tables line by line, so that a cell can be named by its column."""
+"""Reads Markdown, CSV and TSV tables line by line, so that a cell can be named by its column."""
 
 from typing import NamedTuple
 
 import regex
 
 _PIPE_CELL = regex.compile(r"(?<=\|)(?:[^|]+|(?=\|))")
-_COMMA_CELL = regex.compile(r'(?<=^|,)(?:"[^"]*"|[^,]*)')
-_COMMA_ROW = regex.compile(r"[^,]{1,40}(?:,(?! )[^,]{0,60})+(?<!,)")
+# A row's pattern and its cells'. One tab or semicolon is more often a bullet's or a sentence's.
+_DELIMITED = [
+    (
+        regex.compile(rf"[^{mark}]{{1,40}}(?:{mark}(?! )[^{mark}]{{0,60}}){{{least},}}(?<!{mark})"),
+        regex.compile(rf'(?<=^|{mark})(?:"[^"]*"|[^{mark}]*)'),
+    )
+    for mark, least in (("\t", 2), (";", 2), (",", 1))
+]
 _DATA = regex.compile(r"(?<!\d)(?!(?:19|20)\d\d\b)\d")  # a year may head a column
 _HEADING_CHARS = 40
 _TICKS = dict.fromkeys("✅✓✔☑", "yes") | dict.fromkeys("❌✗✘✖", "no")
@@ -15,6 +21,13 @@ _TICKS = dict.fromkeys("✅✓✔☑", "yes") | dict.fromkeys("❌✗✘✖", "n
 def read_tick(cell: str) -> str:
     """A cell's text, or the word that its tick or cross stands for."""
     return _TICKS.get(cell.rstrip("\ufe0f"), cell)
+
+
+def cell_pattern(line: str) -> regex.Pattern[str] | None:
+    """None where the line is no table's."""
+    if line.startswith("|"):
+        return _PIPE_CELL
+    return next((cell for row, cell in _DELIMITED if row.fullmatch(line)), None)
 
 
 class Cell(NamedTuple):
@@ -29,15 +42,14 @@ class Table:
 
     def read(self, line: str, gap: str) -> list[Cell]:
         """The cells of a body row. Headers, rules and prose have none. `gap` is the white space before."""
-        is_markdown = line.startswith("|")
-        is_row = is_markdown or _COMMA_ROW.fullmatch(line)
-        if not is_row or gap.count("\n") > 1:
+        pattern = cell_pattern(line)
+        if not pattern or gap.count("\n") > 1:
             self._labels = []
-        if not is_row or not line.strip("|-: "):
+        if not pattern or not line.strip("|-: "):
             return []
-        cells = list((_PIPE_CELL if is_markdown else _COMMA_CELL).finditer(line))
+        cells = list(pattern.finditer(line))
         if len(cells) != len(self._labels):
-            if not self._labels and (is_markdown or not _DATA.search(line)):
+            if not self._labels and (pattern is _PIPE_CELL or not _DATA.search(line)):
                 headings = (cell.group().strip(' *"').replace("_", " ")[:_HEADING_CHARS] for cell in cells)
                 self._labels = [f"{heading}: " if heading else "" for heading in headings]
             return []

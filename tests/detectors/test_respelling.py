@@ -48,6 +48,7 @@ def test_equal_values_come_out_alike(premise, claim, shared):
         ("version 2.1", "version 2.0.1 at 10.0.0.1"),
         ("price cents: 500", "It holds 5 people"),
         ("It takes 5 days", "500 cents"),
+        ("from May 1, 2024 to May 5, 2026", "4 days"),
         ("In May 45 people", "In May 60 people"),
         ("7 am", "8:00 tonight, 10:15:42, 16:9, John 11:35"),
         ("24 hours, 50%", "$5 a day in the second half, for three quarters"),
@@ -63,6 +64,8 @@ def test_other_values_are_left_as_they_are(premise, claim):
     [
         ("parts: 185, labour: 460", "$645", "$645 (185 + 460)"),
         ("$80 with 25% off", "$20", "$20 ($80 x 25%)"),
+        ("from 2024-02-20 to 2024-03-05", "14 days", "14 days (February 20 to March 5)"),
+        ("from Dec 28, 2025 to Jan 4, 2026", "7 days", "7 days (December 28 to January 4)"),
         ("from 2026-05-01 to 2026-05-05", "four days", "4 days (May 1 to May 5)"),
         ("09:00 to 11:30", "2.5 hours", "2.5 hours (9 am to 11:30 am)"),
         ("£129 for 90 minutes, or £219", "£90", "£90 (£219 - £129)"),

@@ -140,11 +140,16 @@ def test_values_that_look_like_marks_stay_in_the_claim(answer, plain):
         ("## Basic\n- Price: $5\n## Pro\n- Price: $9", "Pro: - Price: $9"),
         ("| A | B |\n| 1 | 2 |\n\n| Land | Tax |\n| UK | 20% |", "Land: UK, Tax: 20%"),
         ("name,2022,2023\nnut,,7\nbolt,1,2", "name: bolt, 2022: 1, 2023: 2"),
+        ("Stock levels at the Reno depot\nsku,on_hand\nA1,40", "sku: A1, on hand: 40"),
+        ("item;price;left\nnut;4,50;3", "item: nut, price: 4,50, left: 3"),
+        ("item\tprice\tleft\nnut\t1,200\t3", "item: nut, price: 1,200, left: 3"),
+        ("•\tFirst point\n•\tSecond point", "•\tSecond point"),
+        ("The hall on the hill seats\nup to 1,200 people.", "The hall on the hill seats up to 1,200 people."),
         ('[{"name": "Alpha", "price": {"usd": 5}}]', "Alpha price: usd: 5"),
         ('[{"name": "Alpha", "tags": [], "stock": 3}]', "Alpha: stock: 3"),
         ("The value" + " " * 50_000 + "is 5.", "The value is 5."),
     ],
-    ids=range(7),
+    ids=range(12),
 )
 def test_a_passage_reads_on_its_own(source, last):
     assert list(split_passages(0, source))[-1].labelled == last
