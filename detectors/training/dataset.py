@@ -14,7 +14,7 @@ from groundwire.detectors.judge import judged_words
 from groundwire.detectors.premise import queries
 from groundwire.detectors.pretrained import load_config
 from groundwire.detectors.training.corpus import MADE_TASKS
-from groundwire.detectors.training.examples import Example, brevity, read_claims, word_labels
+from groundwire.detectors.training.examples import Example, read_claims, word_targets
 from groundwire.detectors.training.feature_cache import FeatureCache
 from groundwire.detectors.training.progress import track
 from groundwire.detectors.training.store import from_int8, to_int8
@@ -69,16 +69,15 @@ def _answer(cache: FeatureCache, example: Example, entailment_width: int) -> Ans
         np.concatenate([rows.features for rows in read]),
     ]
     judged = [flag for claim in claims for flag in judged_words(claim)]
-    emphasis = brevity(words, example.spans)
-    wrong = emphasis > 0
+    emphasis, wrong, contradicted, sure = word_targets(words, example)
     rows = Rows(
         states=to_int8(analyzed.states),
         signals=analyzed.signals.half(),
         entailment=to_int8(torch.from_numpy(np.concatenate([rows.states for rows in read]))),
         features=torch.from_numpy(np.concatenate(features, 1)).half(),
         wrong=wrong,
-        contradicted=torch.tensor(word_labels(words, [mark for mark in example.spans if mark.contradicts])),
-        counted=torch.tensor(judged) & (wrong | ~torch.tensor(word_labels(words, example.unsure))),
+        contradicted=contradicted,
+        counted=torch.tensor(judged) & sure,
         emphasis=torch.where(wrong, emphasis, 1),
     )
     places = np.array([(word.start, word.end) for word in words])

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 import torch
@@ -62,6 +63,22 @@ def brevity(words: Sequence[Word], marks: Sequence[Mark]) -> Tensor:
         inside = torch.tensor(word_labels(words, [mark]))
         lengths = torch.maximum(lengths, inside * inside.sum())
     return (lengths > 0) * (_TYPICAL_SPAN / lengths.clamp(1, 3 * _TYPICAL_SPAN)) ** 0.4
+
+
+class Targets(NamedTuple):
+    """One value for each word."""
+
+    emphasis: Tensor  # its `brevity`
+    wrong: Tensor
+    contradicted: Tensor
+    sure: Tensor  # wrong, or not marked `unsure`
+
+
+def word_targets(words: Sequence[Word], example: Example) -> Targets:
+    emphasis = brevity(words, example.spans)
+    contradicted = torch.tensor(word_labels(words, [mark for mark in example.spans if mark.contradicts]))
+    wrong = emphasis > 0
+    return Targets(emphasis, wrong, contradicted, wrong | ~torch.tensor(word_labels(words, example.unsure)))
 
 
 _index = lru_cache(maxsize=8)(SourceIndex.of)
