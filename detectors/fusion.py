@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from groundwire.detectors.bigru import UNITS, StreamingBiGru
-from groundwire.detectors.features.sentence import SENTENCE_FEATURES
+from groundwire.detectors.features.sentence import DOUBT, SENTENCE_FEATURES
 from groundwire.detectors.features.text import TEXT_FEATURES
 from groundwire.detectors.surprisal import SURPRISAL_FEATURES
 
 _STATES, _SIGNALS, _ENTAILMENT, _FEATURES, _MIXED = 64, 32, 48, 64, 96
+_TRUST = 0.7  # corrections are surer on the answers they were learnt from than on new ones
 
 
 class Widths(msgspec.Struct, frozen=True):
@@ -74,4 +75,8 @@ class Fusion(nn.Module):
         parts = [condensed, self.entailment(entailment), self.features(self.feature_scale(features))]
         words = self.mix(torch.cat(parts, -1))
         in_context, carried = self.temporal(words, sentences, carried)
-        return self.output(torch.cat([in_context, words], -1)), carried
+        logits: Tensor = self.output(torch.cat([in_context, words], -1))
+        # It only corrects the NLI models. Learning the whole logit, it did worse than they on new domains.
+        correction = logits[:, 0] * (1 if self.training else _TRUST)
+        doubt = features[:, TEXT_FEATURES + SURPRISAL_FEATURES + DOUBT]
+        return torch.stack([doubt + correction, logits[:, 1]], -1), carried

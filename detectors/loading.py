@@ -13,6 +13,7 @@ from groundwire.detectors.language import is_foreign
 from groundwire.detectors.observer import Observer
 from groundwire.detectors.pretrained import default_device
 from groundwire.detectors.profiles import Profile
+from groundwire.detectors.review import REVIEWER, Reviewed
 from groundwire.detectors.sentence_detector import Dispatcher, LocalDispatcher, Role, SentenceDetector
 from groundwire.detectors.sources.values import find_values
 
@@ -35,7 +36,11 @@ def build_sentence_detector(
     profile: Profile, role: Role, weights: dict[str, torch.Tensor], device: torch.device
 ) -> SentenceDetector:
     if role == "entailment":
-        return Entailment(profile.entailment, weights, device)
+        first = Entailment(profile.entailment, weights, device)
+        if profile.reviewer is None:
+            return first
+        own = {name.removeprefix(REVIEWER): t for name, t in weights.items() if name.startswith(REVIEWER)}
+        return Reviewed(first, Entailment(profile.reviewer, own, device))
     if role == "aligner":
         return Aligner(profile.aligner, weights, device)
     if profile.observer is None:

@@ -18,6 +18,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     analyzer: BaseModel
     entailment: BaseModel
     aligner: BaseModel
+    reviewer: BaseModel | None = None  # a larger NLI model, for the sentences that `entailment` doubts
     observer: BaseModel | None = None  # None reuses the analyzer's no-source pass
     source_tokens: int = 2048  # past this the analyzer reads retrieved passages
     answer_window: int = 384  # answer tokens that the analyzer sees before its window slides
@@ -34,6 +35,7 @@ PROFILES = {
             analyzer=BaseModel("HuggingFaceTB/SmolLM2-135M-Instruct", layers=19),
             entailment=BaseModel("cross-encoder/nli-deberta-v3-xsmall"),
             aligner=BaseModel("cross-encoder/ms-marco-MiniLM-L6-v2", layers=3),
+            reviewer=BaseModel("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"),
         ),
         Profile(
             "large",

@@ -17,7 +17,10 @@ from groundwire.detectors.sources.index import SourceIndex
 
 PAPER_NLI_FEATURES = 7
 _SENTENCE_NLI_FEATURES = PAPER_NLI_FEATURES + 2
-NLI_FEATURES = _SENTENCE_NLI_FEATURES + 6
+NLI_FEATURES = _SENTENCE_NLI_FEATURES + 11
+DOUBT = NLI_FEATURES - 1  # the column with the NLI models' log-odds that a word is wrong
+_REVIEWER_SHARE = 0.7
+_UNREAD_DOUBT = -4.0  # markup, copied sentences and those that make no claim
 SENTENCE_FEATURES = NLI_FEATURES + ALIGNER_FEATURES + MATCH_FEATURES
 
 
@@ -42,14 +45,15 @@ class SentenceFeatures:
         states = np.zeros((len(claim.places), self._state_width), np.float32)
         features = np.zeros((len(claim.places), SENTENCE_FEATURES), np.float32)
         features[:, -MATCH_FEATURES:] = match_features(self._index, comparison)
+        features[:, DOUBT] = _UNREAD_DOUBT
         alignment = None
         if "entailment" in replies:
-            words, labels = claimed_words(claim), replies["entailment"]["labels"]
-            states[words] = replies["entailment"]["states"]
+            words, reply = claimed_words(claim), replies["entailment"]
+            labels, states[words] = reply.get("review", reply["labels"]), reply["states"]
             # A sentence is as well supported as its weakest word. Punctuation is not trained.
             weakest = labels[np.where([n in comparison.ours for n in words], labels[:, 0], 1).argmin()]
             features[:, :_SENTENCE_NLI_FEATURES] = self._entailment_features(weakest)
-            features[words, _SENTENCE_NLI_FEATURES:NLI_FEATURES] = np.hstack([np.exp(labels), labels / 4])
+            features[words, _SENTENCE_NLI_FEATURES:NLI_FEATURES] = _word_features(labels, reply)
         if "aligner" in replies:
             alignment = Alignment(comparison, aligner_premise(self._index, claim), replies["aligner"])
             features[:, NLI_FEATURES:-MATCH_FEATURES] = alignment.features()
@@ -65,3 +69,13 @@ class SentenceFeatures:
         history = [self._mean_contradiction, change, max(self._contradictions), drop]
         # The probabilities saturate; their logarithms still rank sentences.
         return [entailment, contradiction, neutral, *history, *(log_labels[:2] / 8).tolist()]
+
+
+def _word_features(labels: NDArray[np.float32], reply: Reply) -> NDArray[np.float32]:
+    """`labels` are the reviewer's where it was asked, and otherwise the first model's again."""
+    first = reply["labels"]
+    last_odds, first_odds = (np.logaddexp(own[:, 1], own[:, 2]) - own[:, 0] for own in (labels, first))
+    doubt = _REVIEWER_SHARE * last_odds + (1 - _REVIEWER_SHARE) * first_odds
+    return np.column_stack(
+        [np.exp(labels), labels / 4, first / 4, np.full(len(first), "review" in reply), doubt]
+    )

@@ -22,7 +22,7 @@ _PAPER_FEATURES = TEXT_FEATURES + SURPRISAL_FEATURES + PAPER_NLI_FEATURES
 _MASKED = (
     TEXT_FEATURES + SURPRISAL_FEATURES + NLI_FEATURES
 )  # the aligner's first column; its confidence follows
-_UNSMOOTHED = (0.5,)
+_UNSMOOTHED, _SMOOTHED = STAYS[:1], STAYS[1:]
 _EPOCHS = 2
 
 
@@ -88,12 +88,12 @@ def ablate(
     width = bundle.manifest.widths.states // 3
     fused = FusionLabeller(bundle.manifest.widths)
     fused.fusion = bundle.fusion().to(device)
-    yield from rows(trained(_Cortex(width, 2)), ("CORTEX", STAYS), ("CORTEX, no smoothing", _UNSMOOTHED))
-    yield from rows(trained(_Cortex(width, 1)), ("CORTEX, no residual", STAYS))
+    yield from rows(trained(_Cortex(width, 2)), ("CORTEX", _SMOOTHED), ("CORTEX, no smoothing", _UNSMOOTHED))
+    yield from rows(trained(_Cortex(width, 1)), ("CORTEX, no residual", _SMOOTHED))
     yield from rows(_AlignerAlone(), ("Aligner", _UNSMOOTHED))
     yield from rows(trained(_Temporal(recurrent=False)), ("33 features, logistic regression", _UNSMOOTHED))
     yield from rows(trained(_Temporal(recurrent=True)), ("33 features, BiGRU", _UNSMOOTHED))
-    yield from rows(fused, ("All fused, no smoothing", _UNSMOOTHED), ("All fused", STAYS))
+    yield from rows(fused, ("All fused", _SMOOTHED), ("All fused, no smoothing", _UNSMOOTHED))
 
 
 def _logits(model: Labeller, answers: Sequence[Answer], device: torch.device) -> list[np.ndarray]:

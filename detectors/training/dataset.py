@@ -21,9 +21,14 @@ from groundwire.detectors.training.store import from_int8, to_int8
 
 # Short answers get smaller batches, and so more of the steps.
 _ANSWER_OVERHEAD_WORDS = 40
-_WRONG_WEIGHT, _TYPICAL_WRONG_SHARE = 2.5, 0.12
+_WRONG_WEIGHT, _TYPICAL_WRONG_SHARE = 2.5, 0.1
 # Most made answers are wrong. Uncorrected, the model would expect that of real ones.
-_MADE_PRIORS = dict.fromkeys(MADE_TASKS, 1.0) | {"Everyday": 0.27, "Buried": 0.27, "Records": 0.6}
+_MADE_PRIORS = dict.fromkeys(MADE_TASKS, 1.0) | {
+    "Everyday": 0.45,
+    "Buried": 0.45,
+    "Records": 0.6,
+    "Changed": 1.6,
+}
 
 
 class Rows(NamedTuple):
@@ -78,7 +83,8 @@ def _answer(cache: FeatureCache, example: Example, entailment_width: int) -> Ans
         wrong=wrong,
         contradicted=contradicted,
         counted=torch.tensor(judged) & sure,
-        emphasis=torch.where(wrong, emphasis, 1),
+        # Real answers are judged by their characters, where stressing short spans buys only false alarms.
+        emphasis=torch.where(wrong & (example.task in MADE_TASKS), emphasis, 1),
     )
     places = np.array([(word.start, word.end) for word in words])
     return Answer(example, rows, [len(claim.places) for claim in claims], places, judged)
@@ -90,7 +96,7 @@ def balanced(answers: Sequence[Answer]) -> list[Answer]:
     for task in {answer.example.task for answer in answers}:
         share = float(torch.cat([a.rows.wrong for a in answers if a.example.task == task]).float().mean())
         weights[task] = _WRONG_WEIGHT * _MADE_PRIORS.get(
-            task, (_TYPICAL_WRONG_SHARE / max(share, 0.02)) ** 0.5
+            task, (_TYPICAL_WRONG_SHARE / max(share, 0.02)) ** 0.7
         )
     return [
         a._replace(

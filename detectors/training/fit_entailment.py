@@ -20,7 +20,7 @@ from groundwire.detectors.training.progress import track
 
 _log = logging.getLogger(__name__)
 _BATCH = 8
-_LEARNING_RATE = 1e-3
+_UNIT_LEARNING_RATE = 0.02  # divided by the root of the model's width
 _FROZEN_SHARE = 1 / 3
 _TYPICAL_WORDS = 40
 _STEPS_BETWEEN_SAVES = 100
@@ -31,7 +31,9 @@ def fit_entailment(
 ) -> dict[str, Tensor]:
     """A stopped run goes on from `checkpoint`."""
     torch.manual_seed(0)
-    adapters = Adapters(int(_FROZEN_SHARE * load_config(base).num_hidden_layers))
+    config = load_config(base)
+    adapters = Adapters(int(_FROZEN_SHARE * config.num_hidden_layers))
+    peak_rate = _UNIT_LEARNING_RATE / config.hidden_size**0.5
     model = EntailmentModel(base, adapters.linear, device)
     parameters = list(adapters.parameters.values())
     optimizer = torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
@@ -52,9 +54,7 @@ def fit_entailment(
             for parameter, gradient in zip(parameters, summed, strict=True):
                 parameter.grad = gradient
             torch.nn.utils.clip_grad_norm_(parameters, 1.0)
-            optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(
-                (step + 1) / 30, 1, 1.4 * (1 - step / steps)
-            )
+            optimizer.param_groups[0]["lr"] = peak_rate * min((step + 1) / 30, 1, 1.4 * (1 - step / steps))
             optimizer.step()
             recent += float(loss) / _STEPS_BETWEEN_SAVES
             if (step + 1) % _STEPS_BETWEEN_SAVES == 0:

@@ -17,13 +17,12 @@ from groundwire.detectors.profiles import Profile
 from groundwire.detectors.sentence_detector import Query
 from groundwire.detectors.sources.index import SourceIndex
 from groundwire.detectors.training.everyday_cases import DRILLS
-from groundwire.detectors.training.examples import Example, brevity, read_claims, word_labels
+from groundwire.detectors.training.examples import Example, read_claims, word_targets
 from groundwire.detectors.training.progress import track
 
 _CLAIM_CHARS = (110, 320, 320)  # one is drawn for each answer; serving asks about single sentences
 _PREMISE_GROWTH = 1.35
 _WRONG_WEIGHT = 1.5
-_DRILLS_SHARE = 0.6
 
 
 class Lesson(NamedTuple):
@@ -32,7 +31,9 @@ class Lesson(NamedTuple):
     weights: Tensor
 
 
-def draw_lessons(profile: Profile, examples: Sequence[Example], count: int) -> list[Lesson]:
+def draw_lessons(
+    profile: Profile, examples: Sequence[Example], count: int, drills_share: float
+) -> list[Lesson]:
     """Drills take their share and the other tasks split the rest. About half of those have a wrong word."""
     rng = random.Random(0)
     found: dict[str, tuple[list[Lesson], list[Lesson]]] = defaultdict(lambda: ([], []))
@@ -46,8 +47,8 @@ def draw_lessons(profile: Profile, examples: Sequence[Example], count: int) -> l
         rng.shuffle(faithful)
         pool = wrong + faithful[: len(wrong) or None]
         pools[task] = cycle(rng.sample(pool, len(pool)))
-    others = (1 - _DRILLS_SHARE) / max(len(pools) - (DRILLS in pools), 1)
-    tasks = rng.choices(list(pools), [_DRILLS_SHARE if task == DRILLS else others for task in pools], k=count)
+    others = (1 - drills_share) / max(len(pools) - (DRILLS in pools), 1)
+    tasks = rng.choices(list(pools), [drills_share if task == DRILLS else others for task in pools], k=count)
     return [next(pools[task]) for task in tasks]
 
 
@@ -79,11 +80,7 @@ def _lesson(example: Example, index: SourceIndex, passages: set[int], claims: Se
         for flag, place in zip(judged_words(claim), claim.places, strict=True)
         if place
     ]
-    emphasis = brevity(words, example.spans)
-    contradicted = torch.tensor(word_labels(words, [mark for mark in example.spans if mark.contradicts]))
-    labels = torch.where(contradicted, LABELS.index("contradiction"), LABELS.index("neutral")) * (
-        emphasis > 0
-    )
-    sure = ~torch.tensor(word_labels(words, example.unsure))
-    weights = torch.where(emphasis > 0, _WRONG_WEIGHT * emphasis, sure) * torch.tensor(judged)
+    emphasis, wrong, contradicted, sure = word_targets(words, example)
+    labels = torch.where(contradicted, LABELS.index("contradiction"), LABELS.index("neutral")) * wrong
+    weights = torch.where(wrong, _WRONG_WEIGHT * emphasis, sure) * torch.tensor(judged)
     return Lesson(entailment_query(Premise(index, list(passages)), claims), labels, weights)

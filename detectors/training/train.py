@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from torch import Tensor
 
 from groundwire.detectors.bundle import Bundle, Manifest, Part
 from groundwire.detectors.fusion import Widths
-from groundwire.detectors.loading import roles
 from groundwire.detectors.pretrained import pinned
-from groundwire.detectors.profiles import Profile
-from groundwire.detectors.training.corpus import Corpus
+from groundwire.detectors.profiles import BaseModel, Profile
+from groundwire.detectors.review import REVIEWER
+from groundwire.detectors.training.corpus import MADE_TASKS, Corpus
 from groundwire.detectors.training.dataset import Answer, assemble
+from groundwire.detectors.training.examples import Example
 from groundwire.detectors.training.feature_cache import READING_VERSION, FeatureCache
 from groundwire.detectors.training.fit_aligner import fit_aligner
 from groundwire.detectors.training.fit_entailment import fit_entailment
@@ -27,6 +28,7 @@ from groundwire.detectors.training.tuning import choose_alerts, choose_decision,
 
 _ALIGNER_SENTENCES = {"cpu": 8400, "cuda": 120_000}
 _LESSONS = {"cpu": 18_400, "cuda": 120_000}
+_REVIEWER_LESSONS = {"cpu": 16_000, "cuda": 120_000}
 
 
 class TooLittleData(ValueError):
@@ -44,9 +46,8 @@ def check_corpus(corpus: Corpus) -> None:
 
 def train_upstream(profile: Profile, corpus: Corpus, folder: Path, device: torch.device) -> FeatureCache:
     """Fits the parts that the cached features depend on. They are cached too."""
-    profile = replace(
-        profile, **{role: pinned(getattr(profile, role)) for role in ("analyzer", *roles(profile))}
-    )
+    bases = {name: base for name, base in asdict(profile).items() if isinstance(base, BaseModel)}
+    profile = replace(profile, **{name: pinned(base) for name, base in bases.items()})
     store = Store(folder, "upstream")
 
     def once(key: bytes, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
@@ -54,19 +55,29 @@ def train_upstream(profile: Profile, corpus: Corpus, folder: Path, device: torch
             store[key] = compute()
         return store[key]
 
+    def tuned(base: BaseModel, taught: list[Example], most: int, drills_share: float) -> dict[str, Tensor]:
+        count = min(most, 3 * len(taught))
+        key = content_key(READING_VERSION, base, profile.premise_chars, count, taught)
+        checkpoint = folder / f"entailment-{key.hex()}.safetensors"
+        return once(
+            key,
+            lambda: fit_entailment(
+                base, draw_lessons(profile, taught, count, drills_share), checkpoint, device
+            ),
+        )
+
     examples = corpus.aligner or corpus.train
     sentences = min(_ALIGNER_SENTENCES[device.type], 40 * len(corpus.aligner))
     lens = once(content_key(profile.analyzer), lambda: {"lens": fit_lens(profile.analyzer, examples, device)})
     aligner_key = content_key(profile.aligner, profile.premise_chars, corpus.aligner)
     aligner = once(aligner_key, lambda: fit_aligner(profile, corpus.aligner, sentences, device))
     taught = corpus.entailment()
-    count = min(_LESSONS[device.type], 3 * len(taught))
-    key = content_key(READING_VERSION, profile.entailment, profile.premise_chars, count, taught)
-    checkpoint = folder / f"entailment-{key.hex()}.safetensors"
-    adapters = once(
-        key,
-        lambda: fit_entailment(profile.entailment, draw_lessons(profile, taught, count), checkpoint, device),
-    )
+    adapters = tuned(profile.entailment, taught, _LESSONS[device.type], drills_share=0.6)
+    if profile.reviewer:
+        # Its lessons cost three times as much, and the first model already gets made faults right.
+        written = [example for example in taught if example.task not in MADE_TASKS]
+        own = tuned(profile.reviewer, written, _REVIEWER_LESSONS[device.type], drills_share=0.67)
+        adapters |= {REVIEWER + name: tensor for name, tensor in own.items()}
     return FeatureCache(folder, profile, {"lens": lens, "aligner": aligner, "entailment": adapters}, device)
 
 

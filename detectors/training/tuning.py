@@ -16,6 +16,8 @@ from groundwire.detectors.training.metrics import Prediction, best_f1, by_task, 
 
 STAYS = (0.5, 0.55, 0.6, 0.7, 0.8, 0.9, 0.97, 0.993)
 _MADE_WEIGHT = 0.1  # there are five of them, and their spans' edges are only a convention
+_LEAST_F1 = 0.01  # or one hopeless task would make every choice alike
+_CLEAR_GAIN = 0.01
 _SPREADS = (1.0, 0.8, 0.6, 0.45, 0.3)
 _THRESHOLDS = sorted(
     (step / 20 for step in range(2, 19)), key=lambda t: abs(t - 0.5)
@@ -68,22 +70,27 @@ def choose_decision(
 ) -> Decision:
     """The best mean span F1 over the tasks, among thresholds that keep false alarms under the limit.
 
+    The mean is geometric, so that the hardest task is not traded away.
     The limit is on real answers: the made ones are hard on purpose.
     """
     smoothed = {
         stay: [_smooth(a, own, stay) for a, own in zip(answers, logits, strict=True)] for stay in stays
     }
-    stay = max(stays, key=lambda stay: sum(best_f1(*task) for task in words_by_task(answers, smoothed[stay])))
+    word_f1 = {
+        stay: float(np.mean([best_f1(*task) for task in words_by_task(answers, own)]))
+        for stay, own in smoothed.items()
+    }
+    # Smoothing blurs one-word faults, which F1 hardly sees, so more of it must win clearly.
+    stay = min(stay for stay in stays if word_f1[stay] >= max(word_f1.values()) - _CLEAR_GAIN)
     base = Decision(stay, _calibrate(answers, smoothed[stay]))
     scores = [base.calibration(own) for own in smoothed[stay]]
 
     def merit(decision: Decision) -> float:
         predictions = [_decide(answer, own, decision) for answer, own in zip(answers, scores, strict=True)]
         tasks = by_task(predictions)
-        mean_f1 = np.average(
-            [span_figures(own)["span_f1"] or 0 for own in tasks.values()],
-            weights=[_MADE_WEIGHT if task in MADE_TASKS else 1 for task in tasks],
-        )
+        f1 = [max(span_figures(own)["span_f1"] or 0, _LEAST_F1) for own in tasks.values()]
+        weights = [_MADE_WEIGHT if task in MADE_TASKS else 1 for task in tasks]
+        mean_f1 = np.exp(np.average(np.log(f1), weights=weights))
         faithful = (p for p in predictions if not p.example.spans and p.example.task not in MADE_TASKS)
         alarms = np.mean([bool(prediction.ranges) for prediction in faithful] or [False])
         return float(mean_f1 - 10 * max(alarms - most_false_alarms, 0))

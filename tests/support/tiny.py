@@ -77,6 +77,7 @@ def tiny_profile(folder: Path, **overrides) -> Profile:
         analyzer=BaseModel(str(folder / "analyzer"), layers=LAYERS),
         entailment=BaseModel(str(folder / "entailment")),
         aligner=BaseModel(str(folder / "aligner")),
+        reviewer=BaseModel(str(folder / "entailment")),
         **overrides,
     )
 

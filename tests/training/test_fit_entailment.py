@@ -16,7 +16,7 @@ def lessons(tiny):
     example = Example(
         id="1", task="Own", group="1", sources=("It opened in 3 stages.",), answer=answer, spans=marks
     )
-    return draw_lessons(tiny.manifest.profile, [example], 8 * 60)
+    return draw_lessons(tiny.manifest.profile, [example], 8 * 60, drills_share=0.6)
 
 
 def test_sentences_share_a_lesson_and_labels_follow_their_words(lessons):
@@ -28,7 +28,7 @@ def test_sentences_share_a_lesson_and_labels_follow_their_words(lessons):
 def test_what_is_learnt_is_served_and_a_stopped_run_ends_the_same(tiny, lessons, tmp_path, monkeypatch):
     base, checkpoint = tiny.manifest.profile.entailment, tmp_path / "checkpoint"
     monkeypatch.setattr(fitting, "_STEPS_BETWEEN_SAVES", 20)
-    monkeypatch.setattr(fitting, "_LEARNING_RATE", 1e-2)
+    monkeypatch.setattr(fitting, "_UNIT_LEARNING_RATE", 0.06)
     adapters = fitting.fit_entailment(base, lessons, checkpoint, CPU)
     query, labels, weights = lessons[0]
     served = Entailment(base, adapters, CPU).score([query])[0]["labels"].argmax(1)
