@@ -34,8 +34,9 @@ class FusedDetector:
     def reset(self) -> None:
         self.analyzer.clear()
         self._admission = Admission(self.analyzer, self._manifest)
-        # On a CPU a larger batch is no cheaper, and only delays its first sentence.
-        self._inquiries = Inquiries(self._dispatchers, 4 if self._device.type == "cpu" else 256)
+        # On a CPU a larger batch is no cheaper, and only delays its first sentence. All those in flight
+        # must also fit in `detector_seconds` on one core, where a refereed sentence takes a second.
+        self._inquiries = Inquiries(self._dispatchers, 2 if self._device.type == "cpu" else 256)
         self._readings: list[StreamReading] = []
 
     @property

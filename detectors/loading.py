@@ -12,8 +12,8 @@ from groundwire.detectors.fused import FusedDetector
 from groundwire.detectors.language import is_foreign
 from groundwire.detectors.observer import Observer
 from groundwire.detectors.pretrained import default_device
-from groundwire.detectors.profiles import Profile
-from groundwire.detectors.review import REVIEWER, Reviewed
+from groundwire.detectors.profiles import BaseModel, Profile
+from groundwire.detectors.review import REFEREE, REVIEWER, Reviewed
 from groundwire.detectors.sentence_detector import Dispatcher, LocalDispatcher, Role, SentenceDetector
 from groundwire.detectors.sources.values import find_values
 
@@ -36,16 +36,24 @@ def build_sentence_detector(
     profile: Profile, role: Role, weights: dict[str, torch.Tensor], device: torch.device
 ) -> SentenceDetector:
     if role == "entailment":
-        first = Entailment(profile.entailment, weights, device)
-        if profile.reviewer is None:
-            return first
-        own = {name.removeprefix(REVIEWER): t for name, t in weights.items() if name.startswith(REVIEWER)}
-        return Reviewed(first, Entailment(profile.reviewer, own, device))
+        return _entailment(profile, weights, device)
     if role == "aligner":
         return Aligner(profile.aligner, weights, device)
     if profile.observer is None:
         raise ValueError(f"the `{profile.name}` profile has no observer of its own")
     return Observer(profile.observer, device)
+
+
+def _entailment(profile: Profile, weights: dict[str, torch.Tensor], device: torch.device) -> SentenceDetector:
+    def tuned(base: BaseModel, prefix: str) -> Entailment:
+        own = {name.removeprefix(prefix): t for name, t in weights.items() if name.startswith(prefix)}
+        return Entailment(base, own, device)
+
+    first = tuned(profile.entailment, "")
+    if profile.reviewer is None:
+        return first
+    referee = tuned(profile.referee, REFEREE) if profile.referee else None
+    return Reviewed(first, tuned(profile.reviewer, REVIEWER), referee)
 
 
 def local_dispatchers(bundle: Bundle, device: torch.device | None = None) -> dict[Role, Dispatcher]:

@@ -10,6 +10,7 @@ from groundwire.detectors.sources.index import SourceIndex, search_terms
 from groundwire.detectors.sources.terms import is_content
 
 _ALIGNER_CHARS = 320
+_OPENING_CHARS = 300
 _LEAST_COPIED_WORDS = 7
 # Words about the answer, not about the world.
 _FRAMING = search_terms(
@@ -91,7 +92,8 @@ def entailment_query(premise: Premise, claims: Sequence[Claim]) -> Query:
         text += " " * bool(text and claim.text)
         words += [(len(text) + place[0], len(text) + place[1]) for place in claim.places if place]
         text += punctuated(claim.text)
-    return respell(Query(premise.text, text, tuple(words)))
+    opening = claims[0].sentence.end <= _OPENING_CHARS
+    return respell(Query(premise.text, text, tuple(words), opening))
 
 
 def queries(index: SourceIndex, claim: Claim, with_observer: bool = False) -> dict[Role, Query]:

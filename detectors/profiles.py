@@ -19,11 +19,16 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     entailment: BaseModel
     aligner: BaseModel
     reviewer: BaseModel | None = None  # a larger NLI model, for the sentences that `entailment` doubts
+    referee: BaseModel | None = None  # a larger one yet, for the close calls that `reviewer` leaves
     observer: BaseModel | None = None  # None reuses the analyzer's no-source pass
     source_tokens: int = 2048  # past this the analyzer reads retrieved passages
     answer_window: int = 384  # answer tokens that the analyzer sees before its window slides
     premise_chars: int = 560
     lens_vocabulary: int = 8192  # the commonest tokens, against which surprisal is measured
+
+    def __post_init__(self) -> None:
+        if self.referee and not self.reviewer:
+            raise ValueError("a profile with a `referee` needs a `reviewer`")
 
 
 PROFILES = {
@@ -36,6 +41,7 @@ PROFILES = {
             entailment=BaseModel("cross-encoder/nli-deberta-v3-xsmall"),
             aligner=BaseModel("cross-encoder/ms-marco-MiniLM-L6-v2", layers=3),
             reviewer=BaseModel("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"),
+            referee=BaseModel("MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"),
         ),
         Profile(
             "large",

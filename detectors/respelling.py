@@ -121,7 +121,8 @@ def _converts(ours: Value, theirs: Value) -> bool:
 
 def _edited(query: Query, edits: Sequence[_Edit]) -> Query:
     edits = [edit for edit in edits if edit.text != query.text[edit.start : edit.end]]
-    return Query(query.context, _apply(query.text, edits), tuple(_moved(word, edits) for word in query.words))
+    words = tuple(_moved(word, edits) for word in query.words)
+    return query._replace(text=_apply(query.text, edits), words=words)
 
 
 def _apply(text: str, edits: Sequence[_Edit]) -> str:

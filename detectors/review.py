@@ -1,34 +1,57 @@
-"""A larger NLI model's second opinion, on only the sentences that the first one doubts."""
+"""Larger NLI models' opinions, on only the sentences that the smaller ones leave in doubt."""
 
-import math
 from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from groundwire.detectors.sentence_detector import Query, Reply, SentenceDetector
 
-REVIEWER = "reviewer."  # begins the names of its adapters, which are kept with the first model's
-# Below this lie a third of real sentences, and 96% of the wrong ones in the everyday training cases.
-_DOUBT = math.log(0.6)
+# They begin the names of these models' adapters, which are kept with the first model's.
+REVIEWER, REFEREE = "reviewer.", "referee."
+# All are log-odds that a word is wrong. Above the first lie a third of real sentences.
+_DOUBT, _OPENING_DOUBT = -0.4, -2.5
+_CLOSE_CALL = (-0.5, 3.0)
 
 
-def in_doubt(query: Query, reply: Reply) -> bool:
-    """Punctuation is not trained, so its labels say nothing."""
-    return any(
-        entailed < _DOUBT and any(map(str.isalnum, query.text[start:end]))
-        for (start, end), entailed in zip(query.words, reply["labels"][:, 0], strict=True)
-    )
+def log_odds(labels: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Against entailment, from each word's three log-probabilities."""
+    odds: NDArray[np.float32] = np.logaddexp(labels[:, 1], labels[:, 2]) - labels[:, 0]
+    return odds
+
+
+def _doubt(query: Query, labels: NDArray[np.float32]) -> float:
+    """That of the worst word. Punctuation is not trained, so its labels say nothing."""
+    is_word = [any(map(str.isalnum, query.text[start:end])) for start, end in query.words]
+    return float(log_odds(labels).max(where=is_word, initial=-np.inf))
 
 
 class Reviewed:
-    """Adds `review` to a doubtful reply: the reviewer's `labels`."""
+    """Adds to a reply the reviewer's labels as `review`, and the referee's as `ruling`, if they were asked.
 
-    def __init__(self, first: SentenceDetector, reviewer: SentenceDetector) -> None:
-        self._first, self._reviewer = first, reviewer
+    Only an answer's opening goes to the referee. That bounds its cost, and covers a short answer whole.
+    """
+
+    def __init__(
+        self, first: SentenceDetector, reviewer: SentenceDetector, referee: SentenceDetector | None
+    ) -> None:
+        self._first, self._reviewer, self._referee = first, reviewer, referee
 
     def score(self, queries: Sequence[Query]) -> list[Reply]:
         replies = self._first.score(queries)
-        doubtful = [number for number, query in enumerate(queries) if in_doubt(query, replies[number])]
-        for number, review in zip(
-            doubtful, self._reviewer.score([queries[n] for n in doubtful]), strict=True
-        ):
-            replies[number]["review"] = review["labels"]
+        doubtful = [
+            (query, reply)
+            for query, reply in zip(queries, replies, strict=True)
+            if _doubt(query, reply["labels"]) > (_OPENING_DOUBT if query.opening else _DOUBT)
+        ]
+        _ask(self._reviewer, doubtful, "review")
+        if self._referee:
+            least, most = _CLOSE_CALL
+            close = [(q, r) for q, r in doubtful if q.opening and least < _doubt(q, r["review"]) < most]
+            _ask(self._referee, close, "ruling")
         return replies
+
+
+def _ask(model: SentenceDetector, cases: Sequence[tuple[Query, Reply]], name: str) -> None:
+    for (_, reply), opinion in zip(cases, model.score([query for query, _ in cases]), strict=True):
+        reply[name] = opinion["labels"]

@@ -16,6 +16,7 @@ class Query(NamedTuple):
     context: str  # the premise; for the observer, the answer so far
     text: str
     words: tuple[Range, ...]  # the ranges of `text` that get a row in the reply
+    opening: bool = False  # among the answer's first sentences, which get the closest review
 
 
 class Origin(NamedTuple):

@@ -1,7 +1,7 @@
 """Everything that the fusion learns about a word only once its sentence has closed."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from groundwire.detectors.claims import Claim
 from groundwire.detectors.comparison import Comparison
 from groundwire.detectors.features.matching import MATCH_FEATURES, match_features
 from groundwire.detectors.premise import Premise, aligner_premise, claimed_words
+from groundwire.detectors.review import log_odds
 from groundwire.detectors.sentence_detector import Reply, Role
 from groundwire.detectors.sources.index import SourceIndex
 
@@ -19,7 +20,8 @@ PAPER_NLI_FEATURES = 7
 _SENTENCE_NLI_FEATURES = PAPER_NLI_FEATURES + 2
 NLI_FEATURES = _SENTENCE_NLI_FEATURES + 11
 DOUBT = NLI_FEATURES - 1  # the column with the NLI models' log-odds that a word is wrong
-_REVIEWER_SHARE = 0.7
+# Each opinion's share, by how many were given: the first model's, the reviewer's and the referee's.
+_SHARES = {1: (1.0,), 2: (0.3, 0.7), 3: (0.1, 0.3, 0.6)}
 _UNREAD_DOUBT = -4.0  # markup, copied sentences and those that make no claim
 SENTENCE_FEATURES = NLI_FEATURES + ALIGNER_FEATURES + MATCH_FEATURES
 
@@ -49,11 +51,12 @@ class SentenceFeatures:
         alignment = None
         if "entailment" in replies:
             words, reply = claimed_words(claim), replies["entailment"]
-            labels, states[words] = reply.get("review", reply["labels"]), reply["states"]
+            opinions = [reply[name] for name in ("labels", "review", "ruling") if name in reply]
+            labels, states[words] = opinions[-1], reply["states"]
             # A sentence is as well supported as its weakest word. Punctuation is not trained.
             weakest = labels[np.where([n in comparison.ours for n in words], labels[:, 0], 1).argmin()]
             features[:, :_SENTENCE_NLI_FEATURES] = self._entailment_features(weakest)
-            features[words, _SENTENCE_NLI_FEATURES:NLI_FEATURES] = _word_features(labels, reply)
+            features[words, _SENTENCE_NLI_FEATURES:NLI_FEATURES] = _word_features(opinions)
         if "aligner" in replies:
             alignment = Alignment(comparison, aligner_premise(self._index, claim), replies["aligner"])
             features[:, NLI_FEATURES:-MATCH_FEATURES] = alignment.features()
@@ -71,11 +74,7 @@ class SentenceFeatures:
         return [entailment, contradiction, neutral, *history, *(log_labels[:2] / 8).tolist()]
 
 
-def _word_features(labels: NDArray[np.float32], reply: Reply) -> NDArray[np.float32]:
-    """`labels` are the reviewer's where it was asked, and otherwise the first model's again."""
-    first = reply["labels"]
-    last_odds, first_odds = (np.logaddexp(own[:, 1], own[:, 2]) - own[:, 0] for own in (labels, first))
-    doubt = _REVIEWER_SHARE * last_odds + (1 - _REVIEWER_SHARE) * first_odds
-    return np.column_stack(
-        [np.exp(labels), labels / 4, first / 4, np.full(len(first), "review" in reply), doubt]
-    )
+def _word_features(opinions: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+    first, last = opinions[0], opinions[-1]
+    doubt = np.dot(_SHARES[len(opinions)], [log_odds(labels) for labels in opinions])
+    return np.column_stack([np.exp(last), last / 4, first / 4, np.full(len(first), len(opinions) > 1), doubt])

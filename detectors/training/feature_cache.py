@@ -34,8 +34,8 @@ class CachedSentences:
         self, folder: Path, profile: Profile, role: Role, weights: dict[str, Tensor], device: torch.device
     ):
         self._store = Store(folder, role)
-        reviewer = [profile.reviewer] if role == "entailment" and profile.reviewer else []
-        self._identity = content_key(getattr(profile, role), *reviewer, fingerprint(weights))
+        reviewers = [profile.reviewer, profile.referee] if role == "entailment" else []
+        self._identity = content_key(getattr(profile, role), *reviewers, fingerprint(weights))
         self._recipe = profile, role, weights, device
 
     @cached_property

@@ -21,7 +21,7 @@ from groundwire.detectors.training.progress import track
 _log = logging.getLogger(__name__)
 _BATCH = 8
 _UNIT_LEARNING_RATE = 0.02  # divided by the root of the model's width
-_FROZEN_SHARE = 1 / 3
+_FROZEN_SHARE, _MOST_TRAINED_LAYERS = 1 / 3, 12
 _TYPICAL_WORDS = 40
 _STEPS_BETWEEN_SAVES = 100
 
@@ -32,7 +32,8 @@ def fit_entailment(
     """A stopped run goes on from `checkpoint`."""
     torch.manual_seed(0)
     config = load_config(base)
-    adapters = Adapters(int(_FROZEN_SHARE * config.num_hidden_layers))
+    layers = config.num_hidden_layers
+    adapters = Adapters(max(int(_FROZEN_SHARE * layers), layers - _MOST_TRAINED_LAYERS))
     peak_rate = _UNIT_LEARNING_RATE / config.hidden_size**0.5
     model = EntailmentModel(base, adapters.linear, device)
     parameters = list(adapters.parameters.values())

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import cycle
+from itertools import accumulate, cycle, groupby
 from typing import NamedTuple
 
 import torch
@@ -32,24 +32,47 @@ class Lesson(NamedTuple):
 
 
 def draw_lessons(
-    profile: Profile, examples: Sequence[Example], count: int, drills_share: float
+    profile: Profile, examples: Sequence[Example], count: int, drills_share: float, *, packed: bool = False
 ) -> list[Lesson]:
     """Drills take their share and the other tasks split the rest. About half of those have a wrong word."""
     rng = random.Random(0)
-    found: dict[str, tuple[list[Lesson], list[Lesson]]] = defaultdict(lambda: ([], []))
+    found: dict[str, list[Lesson]] = defaultdict(list)
     for example in track(examples, "Reading answers"):
-        for lesson in _lessons(profile, example, rng.choice(_CLAIM_CHARS)):
-            found[example.task][bool(lesson.labels.any())].append(lesson)
+        packs = packed and example.task == DRILLS
+        for lesson in _lessons(profile, example, max(_CLAIM_CHARS) if packs else rng.choice(_CLAIM_CHARS)):
+            found[example.task].append(lesson)
     if not found:
         return []
     pools = {}
-    for task, (faithful, wrong) in found.items():
+    for task, lessons in found.items():
+        lessons = list(pack(lessons, rng)) if packed and task == DRILLS else lessons
+        faithful, wrong = ([one for one in lessons if one.labels.any() == kind] for kind in (False, True))
         rng.shuffle(faithful)
         pool = wrong + faithful[: len(wrong) or None]
         pools[task] = cycle(rng.sample(pool, len(pool)))
     others = (1 - drills_share) / max(len(pools) - (DRILLS in pools), 1)
     tasks = rng.choices(list(pools), [drills_share if task == DRILLS else others for task in pools], k=count)
     return [next(pools[task]) for task in tasks]
+
+
+def pack(lessons: Sequence[Lesson], rng: random.Random) -> Iterator[Lesson]:
+    """Joins the answers to one premise, which halves their cost.
+
+    Neighbours are minimal pairs, and would give each other away, so they go into different packs.
+    """
+    for premise, run in groupby(lessons, lambda lesson: lesson.query.context):
+        same = list(run)
+        for members in filter(None, (same[::2], same[1::2])):
+            rng.shuffle(members)
+            queries, labels, weights = zip(*members, strict=True)
+            starts = accumulate((len(query.text) + 1 for query in queries[:-1]), initial=0)
+            words = tuple(
+                (start + first, start + last)
+                for start, query in zip(starts, queries, strict=True)
+                for first, last in query.words
+            )
+            text = " ".join(query.text for query in queries)
+            yield Lesson(Query(premise, text, words), torch.cat(labels), torch.cat(weights))
 
 
 def _lessons(profile: Profile, example: Example, claim_chars: int) -> Iterator[Lesson]:

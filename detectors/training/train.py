@@ -11,7 +11,7 @@ from groundwire.detectors.bundle import Bundle, Manifest, Part
 from groundwire.detectors.fusion import Widths
 from groundwire.detectors.pretrained import pinned
 from groundwire.detectors.profiles import BaseModel, Profile
-from groundwire.detectors.review import REVIEWER
+from groundwire.detectors.review import REFEREE, REVIEWER
 from groundwire.detectors.training.corpus import MADE_TASKS, Corpus
 from groundwire.detectors.training.dataset import Answer, assemble
 from groundwire.detectors.training.examples import Example
@@ -29,6 +29,7 @@ from groundwire.detectors.training.tuning import choose_alerts, choose_decision,
 _ALIGNER_SENTENCES = {"cpu": 8400, "cuda": 120_000}
 _LESSONS = {"cpu": 18_400, "cuda": 120_000}
 _REVIEWER_LESSONS = {"cpu": 16_000, "cuda": 120_000}
+_REFEREE_LESSONS = {"cpu": 3040, "cuda": 24_000}
 
 
 class TooLittleData(ValueError):
@@ -55,14 +56,16 @@ def train_upstream(profile: Profile, corpus: Corpus, folder: Path, device: torch
             store[key] = compute()
         return store[key]
 
-    def tuned(base: BaseModel, taught: list[Example], most: int, drills_share: float) -> dict[str, Tensor]:
+    def tuned(
+        base: BaseModel, taught: list[Example], most: int, drills_share: float, packed: bool = False
+    ) -> dict[str, Tensor]:
         count = min(most, 3 * len(taught))
-        key = content_key(READING_VERSION, base, profile.premise_chars, count, taught)
+        key = content_key(READING_VERSION, base, profile.premise_chars, count, packed, taught)
         checkpoint = folder / f"entailment-{key.hex()}.safetensors"
         return once(
             key,
             lambda: fit_entailment(
-                base, draw_lessons(profile, taught, count, drills_share), checkpoint, device
+                base, draw_lessons(profile, taught, count, drills_share, packed=packed), checkpoint, device
             ),
         )
 
@@ -73,11 +76,14 @@ def train_upstream(profile: Profile, corpus: Corpus, folder: Path, device: torch
     aligner = once(aligner_key, lambda: fit_aligner(profile, corpus.aligner, sentences, device))
     taught = corpus.entailment()
     adapters = tuned(profile.entailment, taught, _LESSONS[device.type], drills_share=0.6)
+    # The larger models' lessons cost more, and the first model already gets made faults right.
+    written = [example for example in taught if example.task not in MADE_TASKS]
     if profile.reviewer:
-        # Its lessons cost three times as much, and the first model already gets made faults right.
-        written = [example for example in taught if example.task not in MADE_TASKS]
         own = tuned(profile.reviewer, written, _REVIEWER_LESSONS[device.type], drills_share=0.67)
         adapters |= {REVIEWER + name: tensor for name, tensor in own.items()}
+    if profile.referee:
+        own = tuned(profile.referee, written, _REFEREE_LESSONS[device.type], drills_share=0.85, packed=True)
+        adapters |= {REFEREE + name: tensor for name, tensor in own.items()}
     return FeatureCache(folder, profile, {"lens": lens, "aligner": aligner, "entailment": adapters}, device)
 
 

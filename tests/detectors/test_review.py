@@ -1,51 +1,87 @@
+import msgspec
 import numpy as np
+import pytest
 import torch
 
 from groundwire.detectors.bundle import Bundle
 from groundwire.detectors.loading import build_sentence_detector, load_sentence_detector
-from groundwire.detectors.review import REVIEWER, Reviewed
+from groundwire.detectors.premise import queries
+from groundwire.detectors.profiles import choose_profile
+from groundwire.detectors.review import REFEREE, REVIEWER, Reviewed
 from groundwire.detectors.sentence_detector import Query
+from groundwire.detectors.training.examples import Example, read_claims
 from groundwire.streaming.segmenter import split_words
 
 CPU = torch.device("cpu")
 
 
-def query(text, context="The bridge opened in 1932. It is 503 metres long and carries trains."):
-    return Query(context, text, tuple((word.start, word.end) for word in split_words(text)))
+def query(text, opening=False):
+    context = "The bridge opened in 1932. It is 503 metres long and carries trains."
+    return Query(context, text, tuple((word.start, word.end) for word in split_words(text)), opening)
 
 
 class Doubting:
-    def __init__(self, *doubted):
-        self._doubted, self.asked = doubted, []
+    """Gives the named words these chances of being wrong, and the rest hardly any."""
+
+    def __init__(self, chances):
+        self._chances, self.asked = chances, []
 
     def score(self, queries):
         self.asked += [one.text for one in queries]
-        chances = {True: [0.5, 0.3, 0.2], False: [0.8, 0.1, 0.1]}
-        return [
-            {"labels": np.log([chances[one.text[slice(*word)] in self._doubted] for word in one.words])}
-            for one in queries
-        ]
+        wrong = ([self._chances.get(one.text[slice(*word)], 0.001) for word in one.words] for one in queries)
+        return [{"labels": np.log([[1 - p, p / 2, p / 2] for p in own])} for own in wrong]
 
 
 def test_only_sentences_with_a_doubted_word_are_reviewed():
-    reviewer = Doubting("is")
+    first, reviewer = Doubting({"red": 0.5, "!": 0.5, "trains": 0.2}), Doubting({"is": 0.5})
     texts = ["It is long!", "It is red", "It has trains", "A red one"]
-    replies = Reviewed(Doubting("red", "!"), reviewer).score([query(text) for text in texts])
+    replies = Reviewed(first, reviewer, None).score([query(text) for text in texts])
     assert reviewer.asked == ["It is red", "A red one"]
     assert ["review" in reply for reply in replies] == [False, True, False, True]
     assert [replies[1][name][:, 0].argmin() for name in ("labels", "review")] == [2, 1]
 
 
-def test_each_model_gets_its_own_adapters(tiny):
-    change = {"head.classify.up": torch.eye(3), "head.classify.down": torch.ones(3, 32).triu()}
+def test_an_opening_is_reviewed_on_less_doubt_and_its_close_calls_go_to_the_referee():
+    first = Doubting({"It": 0.2, "red": 0.5})
+    reviewer, referee = Doubting({"red": 0.5, "wide": 0.5, "blue": 0.999}), Doubting({"is": 0.9})
+    openings = ["A bridge", "It is long", "It is blue", "It is wide"]
+    asked = [query("It is red"), *(query(text, opening=True) for text in openings)]
+    replies = Reviewed(first, reviewer, referee).score(asked)
+    assert reviewer.asked == ["It is red", "It is long", "It is blue", "It is wide"]
+    assert referee.asked == ["It is wide"]
+    assert ["ruling" in reply for reply in replies] == [False, False, False, False, True]
+    assert replies[-1]["ruling"][:, 0].argmin() == 1
+
+
+def test_a_long_answer_has_no_more_opening_sentences_than_a_short_one(tiny):
+    def openings(sentences):
+        answer = "The old bridge is painted a dark red every year. " * sentences
+        example = Example(id="1", task="Own", group="1", sources=("The bridge is grey.",), answer=answer)
+        index, claims = read_claims(example, tiny.manifest.profile)
+        return [queries(index, claim)["entailment"].opening for claim in claims]
+
+    assert openings(3) == [True] * 3
+    assert openings(100) == [True] * 6 + [False] * 94
+
+
+@pytest.mark.parametrize(("prefix", "changes"), [(REVIEWER, "review"), (REFEREE, "ruling")])
+def test_each_model_gets_its_own_adapters(tiny, prefix, changes):
+    change = {"head.classify.up": torch.eye(3) / 50, "head.classify.down": torch.ones(3, 32).triu()}
     plain, changed = (
         build_sentence_detector(tiny.manifest.profile, "entailment", weights, CPU).score(
-            [query("It is red")]
+            [query("It is red", opening=True)]
         )[0]
-        for weights in ({}, {REVIEWER + name: tensor for name, tensor in change.items()})
+        for weights in ({}, {prefix + name: tensor for name, tensor in change.items()})
     )
-    np.testing.assert_array_equal(changed["labels"], plain["labels"])
-    assert not np.allclose(changed["review"], plain["review"], atol=1e-3)
+    names = ("labels", "review", "ruling")
+    assert [name for name in names if not np.array_equal(changed[name], plain[name])] == [changes]
+
+
+def test_a_referee_needs_a_reviewer(tiny, tmp_path):
+    path = tmp_path / "profile.json"
+    path.write_bytes(msgspec.json.encode(msgspec.to_builtins(tiny.manifest.profile) | {"reviewer": None}))
+    with pytest.raises(ValueError, match="needs a `reviewer`"):
+        choose_profile(str(path))
 
 
 def test_the_shipped_reviewer_finds_the_wrong_word():

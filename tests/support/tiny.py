@@ -78,6 +78,7 @@ def tiny_profile(folder: Path, **overrides) -> Profile:
         entailment=BaseModel(str(folder / "entailment")),
         aligner=BaseModel(str(folder / "aligner")),
         reviewer=BaseModel(str(folder / "entailment")),
+        referee=BaseModel(str(folder / "entailment")),
         **overrides,
     )
 

@@ -3,6 +3,7 @@ import torch
 
 from groundwire.detectors.entailment import LABELS, Entailment
 from groundwire.detectors.training import fit_entailment as fitting
+from groundwire.detectors.training.everyday_cases import DRILLS
 from groundwire.detectors.training.examples import Example, Mark
 from groundwire.detectors.training.lessons import draw_lessons
 
@@ -23,6 +24,29 @@ def test_sentences_share_a_lesson_and_labels_follow_their_words(lessons):
     query, labels, _ = lessons[0]
     wrong = {query.text[slice(*word)]: LABELS[n] for word, n in zip(query.words, labels, strict=True) if n}
     assert wrong == {"2": "contradiction", "red": "neutral"}
+
+
+def test_packed_drills_keep_their_labels_and_part_each_minimal_pair(tiny):
+    answers = {
+        "It is grey.": (),
+        "It is red.": (Mark(6, 9),),
+        "It is tall.": (Mark(6, 10),),
+        "It is low.": (),
+    }
+    examples = [
+        Example(id=text, task=DRILLS, group="1", sources=("A low, grey bridge.",), answer=text, spans=marks)
+        for text, marks in answers.items()
+    ]
+    packs = draw_lessons(tiny.manifest.profile, examples, 2, drills_share=1, packed=True)
+    labelled = [
+        {(query.text[slice(*word)], bool(n)) for word, n in zip(query.words, labels, strict=True)}
+        - {("It", False), ("is", False), (".", False)}
+        for query, labels, _ in packs
+    ]
+    assert sorted(map(sorted, labelled)) == [
+        [("grey", False), ("tall", True)],
+        [("low", False), ("red", True)],
+    ]
 
 
 def test_what_is_learnt_is_served_and_a_stopped_run_ends_the_same(tiny, lessons, tmp_path, monkeypatch):
