@@ -67,7 +67,7 @@ def test_verdicts_come_before_the_answer_ends_and_tile_it(engine, cases):
 def test_any_text_gets_a_result_whose_offsets_slice_to_its_spans(engine, answer, source, offsets):
     source = f"The {source} is open."
     result = check(
-        engine, {"answer": f"It is the {answer}", "sources": [source]}, offsets=offsets, threshold=0.01
+        engine, {"answer": f"It is red in the {answer}", "sources": [source]}, offsets=offsets, threshold=1e-9
     )
     codec, width = {"chars": ("utf-32-le", 4), "utf8": ("utf-8", 1), "utf16": ("utf-16-le", 2)}[offsets]
 
@@ -76,7 +76,7 @@ def test_any_text_gets_a_result_whose_offsets_slice_to_its_spans(engine, answer,
 
     assert result.spans or result.reason == "unsupported_language"
     for span in result.spans:
-        assert cut(f"It is the {answer}", span) == span.text
+        assert cut(f"It is red in the {answer}", span) == span.text
         assert all(cut(source, evidence) == evidence.text for evidence in span.evidence)
 
 
