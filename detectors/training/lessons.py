@@ -37,15 +37,16 @@ def draw_lessons(
     """Drills take their share and the other tasks split the rest. About half of those have a wrong word."""
     rng = random.Random(0)
     found: dict[str, list[Lesson]] = defaultdict(list)
+    packed_task = DRILLS if packed else None
     for example in track(examples, "Reading answers"):
-        packs = packed and example.task == DRILLS
-        for lesson in _lessons(profile, example, max(_CLAIM_CHARS) if packs else rng.choice(_CLAIM_CHARS)):
+        claim_chars = max(_CLAIM_CHARS) if example.task == packed_task else rng.choice(_CLAIM_CHARS)
+        for lesson in _lessons(profile, example, claim_chars):
             found[example.task].append(lesson)
     if not found:
         return []
     pools = {}
     for task, lessons in found.items():
-        lessons = list(pack(lessons, rng)) if packed and task == DRILLS else lessons
+        lessons = list(_pack(lessons, rng)) if task == packed_task else lessons
         faithful, wrong = ([one for one in lessons if one.labels.any() == kind] for kind in (False, True))
         rng.shuffle(faithful)
         pool = wrong + faithful[: len(wrong) or None]
@@ -55,7 +56,7 @@ def draw_lessons(
     return [next(pools[task]) for task in tasks]
 
 
-def pack(lessons: Sequence[Lesson], rng: random.Random) -> Iterator[Lesson]:
+def _pack(lessons: Sequence[Lesson], rng: random.Random) -> Iterator[Lesson]:
     """Joins the answers to one premise, which halves their cost.
 
     Neighbours are minimal pairs, and would give each other away, so they go into different packs.
