@@ -9,8 +9,8 @@ import click
 
 
 def _open(context, parameter, name):
-    from groundwire.detectors.bundle import Bundle
-    from tests.support.tiny import tiny_bundle
+    from benchmarks.rigs.tiny import tiny_bundle
+    from groundwire.detectors.bundle.bundle import Bundle
 
     if name:
         return Bundle.open(name)

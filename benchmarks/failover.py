@@ -11,9 +11,9 @@ from pathlib import Path
 import click
 
 from benchmarks.bundle_option import bundle_option
+from benchmarks.rigs.broker import Broker
+from benchmarks.rigs.service import Service, Traffic, assert_sound, group_members, new_name, wait_until
 from groundwire.streaming.events import Delta, Done, End, Start
-from tests.support.kafka import Broker
-from tests.support.service import Service, Traffic, assert_sound, group_members, new_name, wait_until
 
 STREAMS, SENTENCE_SECONDS = 12, 0.5
 

@@ -15,15 +15,15 @@ import torch
 import transformers
 from msgspec.structs import replace
 
-from groundwire.detectors.aligner import Aligner
 from groundwire.detectors.analyzer.analyzer import Analyzer
-from groundwire.detectors.bundle import Bundle
-from groundwire.detectors.entailment import Entailment
-from groundwire.detectors.linear import Int8Linear
-from groundwire.detectors.premise import queries
-from groundwire.detectors.pretrained import load_model, load_tokenizer
-from groundwire.detectors.training.examples import by_group, read_claims
-from groundwire.detectors.training.feature_cache import feed_whole
+from groundwire.detectors.bundle.bundle import Bundle
+from groundwire.detectors.nn.linear import Int8Linear
+from groundwire.detectors.nn.loading import load_model, load_tokenizer
+from groundwire.detectors.sentence.aligner import Aligner
+from groundwire.detectors.sentence.entailment import Entailment
+from groundwire.detectors.sentence.queries import queries
+from groundwire.detectors.training.data.examples import by_group, read_claims
+from groundwire.detectors.training.fit.feature_cache import feed_whole
 from groundwire.services.cli.labelled import read_examples
 
 CPU = torch.device("cpu")
@@ -127,9 +127,17 @@ def main(file, answers, bundle, onnx):
     examples = [group[0] for group in by_group(read_examples((Path(file),), "test"))]
     random.Random(0).shuffle(examples)
     read_ones = [(e, *read_claims(e, bundle.manifest.profile)) for e in examples[:200]]
-    gated = [bool(queries(index, claim)) for _, index, claims in read_ones for claim in claims]
+    gated = [
+        bool(queries(index, claim, bundle.manifest.profile))
+        for _, index, claims in read_ones
+        for claim in claims
+    ]
     print(f"The encoders skip {1 - np.mean(gated):.0%} of {len(gated)} sentences")
-    asked = [queries(index, claim) for _, index, claims in read_ones[:answers] for claim in claims]
+    asked = [
+        queries(index, claim, bundle.manifest.profile)
+        for _, index, claims in read_ones[:answers]
+        for claim in claims
+    ]
     entailment_levers(bundle, [roles["entailment"] for roles in asked if "entailment" in roles])
     aligner_levers(bundle, [roles["aligner"] for roles in asked if "aligner" in roles])
     analyzer_levers(bundle, read_ones[:answers])

@@ -9,9 +9,9 @@ import click
 import psutil
 
 from benchmarks.bundle_option import bundle_option
-from groundwire.detectors.loading import load_detector
-from groundwire.streaming.records import Record, record_events
-from tests.support.rig import Rig
+from benchmarks.rigs.worker import Rig
+from groundwire.detectors.detector import load_detector
+from groundwire.streaming.files.records import Record, record_events
 
 TOGETHER = 50
 

@@ -12,10 +12,10 @@ import click
 import torch
 
 from benchmarks.bundle_option import bundle_option
-from groundwire.detectors.loading import load_detector
+from benchmarks.rigs.worker import Rig
+from groundwire.detectors.detector import load_detector
 from groundwire.streaming.events import Done, decode_outbound
-from groundwire.streaming.records import Record, record_events
-from tests.support.rig import Rig
+from groundwire.streaming.files.records import Record, record_events
 
 ADMITTED_SLOTS = 20_000  # room for about 20 of these streams
 NUMBERS = count()

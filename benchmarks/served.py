@@ -11,8 +11,8 @@ from pathlib import Path
 
 import click
 
-from tests.support.kafka import Broker
-from tests.support.service import GROUNDWIRE, Service, topic_settings
+from benchmarks.rigs.broker import Broker
+from benchmarks.rigs.service import GROUNDWIRE, Service, topic_settings
 
 
 @click.command(help=__doc__, context_settings={"ignore_unknown_options": True})

@@ -10,10 +10,10 @@ import tracemalloc
 import click
 
 from benchmarks.bundle_option import bundle_option
-from groundwire.detectors.loading import load_detector
+from groundwire.detectors.detector import load_detector
 from groundwire.services.bench.workload import invented_records
-from groundwire.services.engine import Engine
-from groundwire.streaming.records import Record, record_events
+from groundwire.streaming.engine.engine import Engine
+from groundwire.streaming.files.records import Record, record_events
 from groundwire.streaming.stream import source_texts
 
 SOURCE_CHARS, ANSWER_CHARS = 3_000, 800  # about RAGTruth's

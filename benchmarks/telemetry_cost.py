@@ -9,11 +9,11 @@ import subprocess
 import sys
 import time
 
+from benchmarks.rigs.observed import ObservedWorker
+from benchmarks.rigs.worker import Rig, answer_events
 from groundwire.services.telemetry.exposition import LocalMetrics
 from groundwire.services.telemetry.json_logs import log_as_json
 from groundwire.services.telemetry.sdk import Sdk
-from tests.support.observed import ObservedWorker
-from tests.support.rig import Rig, answer_events
 
 ANSWER = " ".join(
     ["The bridge over the river opened in 1932, and it carries about nine thousand cars a day."] * 8
@@ -37,7 +37,7 @@ def one_run(streams, observed):
 
 
 def table():
-    from tests.support.otlp import Receiver
+    from benchmarks.rigs.otlp import Receiver
 
     with Receiver() as live, Receiver(silent=True) as hung:
         endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT"

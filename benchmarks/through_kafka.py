@@ -15,11 +15,11 @@ from pathlib import Path
 import click
 import msgspec
 
+from benchmarks.rigs.broker import Broker
+from benchmarks.rigs.service import GROUNDWIRE, Service, Traffic, as_options, first_of_each, topic_settings
 from groundwire.streaming.events import Done, Verdict, decode_outbound, encode
-from groundwire.streaming.json_files import BadEntry
-from groundwire.streaming.records import read_records, summarize
-from tests.support.kafka import Broker
-from tests.support.service import GROUNDWIRE, Service, Traffic, as_options, first_of_each, topic_settings
+from groundwire.streaming.files.json_files import BadEntry
+from groundwire.streaming.files.records import read_records, summarize
 
 TOLERANCE = 2.01e-4  # scores agree to 1e-4 before they are rounded to four places
 

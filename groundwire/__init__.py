@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     )
     from groundwire.streaming.client.gate import Item
     from groundwire.streaming.events import Alert, Citation, Done, Evidence, Source, Span, Verdict
-    from groundwire.streaming.records import Result
+    from groundwire.streaming.files.records import Result
 
 __all__ = [
     "Alert",
@@ -37,7 +37,7 @@ __all__ = [
 # On first use, so that a command or a replica pays only for what it imports.
 _HOMES = (
     "streaming.events",
-    "streaming.records",
+    "streaming.files.records",
     "streaming.client.errors",
     "streaming.client.gate",
     "services.guard",

@@ -18,9 +18,9 @@ import httpx2
 import trustme
 import yaml
 
+from benchmarks.rigs.broker import free_port
+from benchmarks.rigs.service import wait_until
 from tests.support.chart import Rendered
-from tests.support.kafka import free_port
-from tests.support.service import wait_until
 
 STRICT = {"dryRun": "All", "fieldValidation": "Strict"}
 RESTRICTED = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}

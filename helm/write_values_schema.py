@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from groundwire.detectors.profiles import PROFILES
+from groundwire.detectors.bundle.profiles import PROFILES
 from groundwire.services.settings import describe
 
 PATH = Path(__file__).parent / "groundwire" / "values.schema.json"

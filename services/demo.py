@@ -13,7 +13,7 @@ from rich.text import Text
 from groundwire.services.report.terminal import marked_answer, status_line
 from groundwire.streaming.client.client import Client
 from groundwire.streaming.events import Outbound, Span
-from groundwire.streaming.records import Record, summarize
+from groundwire.streaming.files.records import Record, summarize
 from groundwire.streaming.stream import source_texts
 
 _WORD_SECONDS = 0.07

@@ -43,13 +43,14 @@ class Guard(Client):
 
 def _load_embedded(settings: Settings) -> Transport:
     # Here, so that a Kafka client never loads torch.
-    from groundwire.detectors.bundle import Bundle
-    from groundwire.detectors.loading import load_detector, local_dispatchers
-    from groundwire.services.engine import Engine
+    from groundwire.detectors.bundle.bundle import Bundle
+    from groundwire.detectors.detector import load_detector
+    from groundwire.detectors.sentence.loading import local_dispatchers
     from groundwire.services.telemetry.calls import observed_calls
     from groundwire.services.telemetry.detector import ObservedDetector
     from groundwire.services.telemetry.embedded import ObservedTransport
     from groundwire.services.telemetry.stream_trace import Traces
+    from groundwire.streaming.engine.engine import Engine
 
     traces: Traces = {}
     bundle = Bundle.open(settings.bundle)

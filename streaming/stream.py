@@ -20,10 +20,10 @@ from groundwire.streaming.events import (
     WordScore,
     encode,
 )
+from groundwire.streaming.findings import Closed, Finding, Judgement, SourceText, Suspicion
 from groundwire.streaming.limits import Limits
 from groundwire.streaming.offsets import Ruler, SurrogateJoiner, measure, whole_characters
 from groundwire.streaming.progress import UNTOLD, Progress
-from groundwire.streaming.scoring import Closed, Finding, Judgement, SourceText, Suspicion
 from groundwire.streaming.segmenter import Segmenter, Sentence, Word
 
 _SCORE_DIGITS = 4

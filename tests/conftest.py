@@ -26,7 +26,7 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
-    from tests.support.tiny import tiny_bundle
+    from benchmarks.rigs.tiny import tiny_bundle
 
     return tiny_bundle(tmp_path_factory.mktemp("tiny"))
 

@@ -53,13 +53,21 @@ def test_a_folder_imports_only_what_it_may(top):
     assert {path: names for path, names in found.items() if names} == {}
 
 
+def test_benchmarks_do_not_import_the_tests():
+    found = [
+        name for path in (ROOT / "benchmarks").rglob("*.py") for name in imported(path.read_text("utf-8"), "")
+    ]
+    assert found
+    assert [name for name in found if name.startswith(("tests.", "pytest"))] == []
+
+
 @pytest.mark.parametrize(
     "source",
     [
         "def late():\n    import torch.nn",
         "from ray import serve",
         "from groundwire import Guard",
-        "from ...services import engine",
+        "from ...services import guard",
         "import detectors.bundle",
     ],
 )

@@ -15,9 +15,9 @@ from groundwire.detectors.analyzer.lens import Lens
 from groundwire.detectors.analyzer.model import PackedModel, TokenStates
 from groundwire.detectors.analyzer.prompts import Prompter
 from groundwire.detectors.analyzer.track import Batch, Track
-from groundwire.detectors.pretrained import load_model, load_tokenizer
-from groundwire.detectors.profiles import Profile
-from groundwire.detectors.surprisal import SURPRISAL_FEATURES, word_surprisal
+from groundwire.detectors.bundle.profiles import Profile
+from groundwire.detectors.features.surprisal import SURPRISAL_FEATURES, word_surprisal
+from groundwire.detectors.nn.loading import load_model, load_tokenizer
 
 _SIZES = 3
 _STEP_TOKENS = {"cpu": 1024, "cuda": 16384}
@@ -41,6 +41,11 @@ class Analyzer:
         self.signal_width = self.model.look_back_width + _SIZES + SURPRISAL_FEATURES
         self._lens = Lens(model, lens, profile.lens_vocabulary)
         self.device, self.step_tokens = device, _STEP_TOKENS[device.type]
+
+    @property
+    def capacity(self) -> int:
+        """The cache slots that can be promised to streams."""
+        return self.model.pool.capacity - self.prompts.spare_tokens
 
     def clear(self) -> None:
         """Empties the cache. Earlier tracks must not be used, nor closed."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import rms_norm
 
-from groundwire.detectors.surprisal import token_surprisal
+from groundwire.detectors.features.surprisal import token_surprisal
 
 
 def lens_input(states: Tensor) -> Tensor:

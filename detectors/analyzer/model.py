@@ -11,7 +11,7 @@ from torch.nn.functional import rms_norm, silu
 
 from groundwire.detectors.analyzer.attention import Run, group_runs
 from groundwire.detectors.analyzer.cache import SlotPool
-from groundwire.detectors.linear import PackedLinear, fuse
+from groundwire.detectors.nn.linear import PackedLinear, fuse
 
 LLAMA_FAMILY = ("llama", "mistral", "qwen2")
 

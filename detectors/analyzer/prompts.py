@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from groundwire.detectors.analyzer.cache import Tokens
-from groundwire.detectors.pretrained import plain_tokenizer
+from groundwire.detectors.nn.loading import plain_tokenizer
 from groundwire.streaming.segmenter import Word
 
 MAX_WORD_TOKENS = 24

@@ -8,6 +8,7 @@ import numpy as np
 
 from groundwire.detectors.analyzer.attention import Run
 from groundwire.detectors.analyzer.cache import NO_SLOTS, Prompt, PromptCache, SlotPool, Tokens
+from groundwire.streaming.engine.scheduler import Demand
 
 _PROMPT_RUN_TOKENS = 256
 _OVERLAP_TOKENS = 48
@@ -61,14 +62,16 @@ class Track:
         self._recent.extend(word)
         self._unread_tokens += len(word)
 
-    def demand(self) -> tuple[int, int]:
-        """Prompt tokens to read first, and then answer tokens, counting both passes."""
-        if not self._windows:
-            return 0, 0
-        if not self._sourced or (len(self._windows) > 1 and not self._windows[0].words):
+    def prepare(self) -> None:
+        """Takes the cache slots of the next window, once the one before is read."""
+        if self._windows and (not self._sourced or (len(self._windows) > 1 and not self._windows[0].words)):
             self._enter_window()
-        unread = sum(len(prompt.tokens) - prompt.read for prompt in (*self._sourced, self._bare[-1]))
-        return unread, 2 * self._unread_tokens
+
+    @property
+    def demand(self) -> Demand:
+        """An answer token counts twice, for the two passes."""
+        unread = sum(len(prompt.tokens) - prompt.read for prompt in (*self._sourced, *self._bare[-1:]))
+        return Demand(unread, 2 * self._unread_tokens)
 
     def take(self, tokens: int, batch: Batch) -> int:
         """Adds about `tokens` of work to the batch, and returns how many words that completes."""

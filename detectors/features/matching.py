@@ -6,13 +6,13 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from groundwire.detectors.comparison import Comparison, Token
+from groundwire.detectors.features.comparison import Comparison, Token
 from groundwire.detectors.features.opposites import DENIALS, OPPOSITES
-from groundwire.detectors.premise import is_copied, makes_no_claim
-from groundwire.detectors.sources.arithmetic import work_out
 from groundwire.detectors.sources.index import SourceIndex, search_terms
-from groundwire.detectors.sources.terms import NEGATIONS, fold, term
-from groundwire.detectors.sources.values import Value
+from groundwire.detectors.sources.premise import is_copied, makes_no_claim
+from groundwire.detectors.text.arithmetic import work_out
+from groundwire.detectors.text.terms import NEGATIONS, fold, term
+from groundwire.detectors.text.values import Value
 
 _SENTENCE, _WORD, _VALUE = 13, 28, 16
 MATCH_FEATURES = _SENTENCE + _WORD + _VALUE

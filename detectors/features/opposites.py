@@ -1,6 +1,6 @@
 """Words that turn a claim around."""
 
-from groundwire.detectors.sources.terms import term
+from groundwire.detectors.text.terms import term
 
 # They deny as "not" does.
 DENIALS = frozenset(

@@ -7,21 +7,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from groundwire.detectors.alignment import ALIGNER_FEATURES, Alignment
-from groundwire.detectors.claims import Claim
-from groundwire.detectors.comparison import Comparison
+from groundwire.detectors.bundle.profiles import Profile
+from groundwire.detectors.features.alignment import ALIGNER_FEATURES, Alignment
+from groundwire.detectors.features.comparison import Comparison
 from groundwire.detectors.features.matching import MATCH_FEATURES, match_features
-from groundwire.detectors.premise import Premise, aligner_premise, claimed_words
-from groundwire.detectors.review import log_odds
-from groundwire.detectors.sentence_detector import Reply, Role
+from groundwire.detectors.sentence.cascade import log_odds
+from groundwire.detectors.sentence.interface import Reply, Role
 from groundwire.detectors.sources.index import SourceIndex
+from groundwire.detectors.sources.premise import Premise, aligner_premise, claimed_words
+from groundwire.detectors.text.claims import Claim
 
 PAPER_NLI_FEATURES = 7
 _SENTENCE_NLI_FEATURES = PAPER_NLI_FEATURES + 2
 NLI_FEATURES = _SENTENCE_NLI_FEATURES + 11
 DOUBT = NLI_FEATURES - 1  # the column with the NLI models' log-odds that a word is wrong
-# Each opinion's share, by how many were given: the first model's, the reviewer's and the referee's.
-_SHARES = {1: (1.0,), 2: (0.3, 0.7), 3: (0.1, 0.3, 0.6)}
 _UNREAD_DOUBT = -4.0  # markup, copied sentences and those that make no claim
 SENTENCE_FEATURES = NLI_FEATURES + ALIGNER_FEATURES + MATCH_FEATURES
 
@@ -36,8 +35,8 @@ class SentenceRows(NamedTuple):
 class SentenceFeatures:
     """Reads one answer's sentences in order."""
 
-    def __init__(self, index: SourceIndex, state_width: int) -> None:
-        self._index, self._state_width = index, state_width
+    def __init__(self, index: SourceIndex, profile: Profile, state_width: int) -> None:
+        self._index, self._profile, self._state_width = index, profile, state_width
         self._count = 0
         self._mean_contradiction = self._entailment = 0.0
         self._contradictions: deque[float] = deque([0.0], maxlen=3)
@@ -56,9 +55,11 @@ class SentenceFeatures:
             # A sentence is as well supported as its weakest word. Punctuation is not trained.
             weakest = labels[np.where([n in comparison.ours for n in words], labels[:, 0], 1).argmin()]
             features[:, :_SENTENCE_NLI_FEATURES] = self._entailment_features(weakest)
-            features[words, _SENTENCE_NLI_FEATURES:NLI_FEATURES] = _word_features(opinions)
+            shares = self._profile.gates.shares[len(opinions) - 1]
+            features[words, _SENTENCE_NLI_FEATURES:NLI_FEATURES] = _word_features(opinions, shares)
         if "aligner" in replies:
-            alignment = Alignment(comparison, aligner_premise(self._index, claim), replies["aligner"])
+            read = aligner_premise(self._index, claim, self._profile.aligner_chars)
+            alignment = Alignment(comparison, read, replies["aligner"])
             features[:, NLI_FEATURES:-MATCH_FEATURES] = alignment.features()
         return SentenceRows(states, features, comparison, alignment)
 
@@ -74,7 +75,7 @@ class SentenceFeatures:
         return [entailment, contradiction, neutral, *history, *(log_labels[:2] / 8).tolist()]
 
 
-def _word_features(opinions: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+def _word_features(opinions: Sequence[NDArray[np.float32]], shares: Sequence[float]) -> NDArray[np.float32]:
     first, last = opinions[0], opinions[-1]
-    doubt = np.dot(_SHARES[len(opinions)], [log_odds(labels) for labels in opinions])
+    doubt = np.dot(shares, [log_odds(labels) for labels in opinions])
     return np.column_stack([np.exp(last), last / 4, first / 4, np.full(len(first), len(opinions) > 1), doubt])

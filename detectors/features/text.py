@@ -4,7 +4,7 @@ import math
 from collections import deque
 
 from groundwire.detectors.sources.index import SourceIndex
-from groundwire.detectors.sources.terms import is_content, term
+from groundwire.detectors.text.terms import is_content, term
 from groundwire.streaming.segmenter import Word
 
 TEXT_FEATURES = 20

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from groundwire.detectors.sources.passages import Passage, split_passages
-from groundwire.detectors.sources.terms import is_content, term
-from groundwire.detectors.sources.values import Value, find_values, implied_keys
+from groundwire.detectors.text.terms import is_content, term
+from groundwire.detectors.text.values import Value, find_values, implied_keys
 from groundwire.streaming.segmenter import split_words
 
 _CONTEXT_WEIGHT = 0.3

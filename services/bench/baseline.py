@@ -7,8 +7,8 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForTokenClassification
 
-from groundwire.detectors.pretrained import load_config, load_tokenizer, plain_tokenizer, precision
-from groundwire.detectors.profiles import BaseModel
+from groundwire.detectors.bundle.profiles import BaseModel
+from groundwire.detectors.nn.loading import load_config, load_tokenizer, plain_tokenizer, precision
 
 _GPU_BATCH_TOKENS = 65_536
 _CPU_BATCH_TOKENS = 2048  # by here the products run at full speed, and more only spills the processor's cache

@@ -9,11 +9,11 @@ import torch
 from msgspec.structs import replace
 from torch.utils.flop_counter import FlopCounterMode
 
-from groundwire.detectors.fused import FusedDetector
-from groundwire.detectors.pretrained import precision
+from groundwire.detectors.detector import BundleDetector
+from groundwire.detectors.nn.loading import precision
 from groundwire.services.bench.baseline import Baseline
 from groundwire.services.bench.workload import Replayed
-from groundwire.services.engine import Engine
+from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Done
 from groundwire.streaming.segmenter import split_sentences
 
@@ -21,7 +21,9 @@ CADENCE = 10  # tokens between the baseline's checks
 _LONG_ANSWER_TOKENS = 2200
 
 
-def engine_seconds(detector: FusedDetector, answers: Sequence[Replayed], cadence: int) -> tuple[float, float]:
+def engine_seconds(
+    detector: BundleDetector, answers: Sequence[Replayed], cadence: int
+) -> tuple[float, float]:
     """Streams the answers side by side, catching up after every `cadence` tokens of each.
 
     Returns the time, and the cache bytes that each stream reserves.
@@ -42,7 +44,7 @@ def engine_seconds(detector: FusedDetector, answers: Sequence[Replayed], cadence
     return time.perf_counter() - began, peak * pool.capacity * pool.slot_bytes / len(answers)
 
 
-def compare(detector: FusedDetector, baseline: Baseline, answers: Sequence[Replayed]) -> dict[str, float]:
+def compare(detector: BundleDetector, baseline: Baseline, answers: Sequence[Replayed]) -> dict[str, float]:
     """Seconds for each answer, and their ratios."""
     engine_seconds(detector, answers[:1], 64)  # warm-up
     streamed, stream_bytes = engine_seconds(detector, answers, CADENCE)
@@ -80,7 +82,7 @@ def compare(detector: FusedDetector, baseline: Baseline, answers: Sequence[Repla
     }
 
 
-def position_cost(detector: FusedDetector, answer: Replayed) -> dict[str, float]:
+def position_cost(detector: BundleDetector, answer: Replayed) -> dict[str, float]:
     """One answer repeated, so that the early and the late tokens are the same text."""
     deltas = [*answer.deltas, "\n\n"] * (_LONG_ANSWER_TOKENS // len(answer.deltas) + 1)
     events = Replayed(replace(answer.record, answer="".join(deltas)), deltas).events(uuid4().hex)
@@ -104,7 +106,7 @@ def position_cost(detector: FusedDetector, answer: Replayed) -> dict[str, float]
     return {"token_100_ms": 1e3 * early, "token_2000_ms": 1e3 * late, "late_against_early": late / early}
 
 
-def _operations(detector: FusedDetector, answers: Sequence[Replayed]) -> float:
+def _operations(detector: BundleDetector, answers: Sequence[Replayed]) -> float:
     def linear(rows: Sequence[int], *_: Any, out_shape: Sequence[int], **__: Any) -> int:
         return 2 * rows[0] * rows[1] * out_shape[1]
 

@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from itertools import cycle, islice, zip_longest
 
 from groundwire.services.bench.workload import Replayed
-from groundwire.services.engine import Engine
+from groundwire.streaming.engine.engine import Engine
+from groundwire.streaming.engine.interface import Answer, Grants
+from groundwire.streaming.engine.scheduler import Demand
 from groundwire.streaming.events import decode_inbound, encode
-from groundwire.streaming.scheduler import Demand
-from groundwire.streaming.scoring import Closed, Finding, Judgement, Reading, SourceText
+from groundwire.streaming.findings import Closed, Findings, Judgement, SourceText
 from groundwire.streaming.segmenter import Sentence, Word
 
 _STREAMS = 1000
 
 
-class _FreeReading:
-    admitted = True
+class _FreeAnswer:
+    admitted, demand = True, Demand(0, 0)
 
-    def __init__(self, stream: str, findings: list[tuple[str, Finding]]) -> None:
+    def __init__(self, stream: str, findings: Findings) -> None:
         self._stream, self._findings = stream, findings
 
     def add(self, parts: Sequence[Word | Sentence]) -> None:
@@ -28,9 +29,6 @@ class _FreeReading:
     def finish(self) -> None:
         self._findings.append((self._stream, Closed()))
 
-    def demand(self) -> Demand:
-        return Demand(0, 0)
-
     def close(self) -> None:
         pass
 
@@ -39,14 +37,17 @@ class _FreeDetector:
     name, step_tokens, cache_use, has_work = "free", 1024, 0.0, False
 
     def __init__(self) -> None:
-        self._findings: list[tuple[str, Finding]] = []
+        self._findings: Findings = []
 
     def open(
         self, stream: str, question: str, sources: Sequence[SourceText], threshold: float | None
-    ) -> Reading:
-        return _FreeReading(stream, self._findings)
+    ) -> Answer:
+        return _FreeAnswer(stream, self._findings)
 
-    def run(self, grants: Sequence[tuple[Reading, int]]) -> list[tuple[str, Finding]]:
+    def prepare(self) -> None:
+        pass
+
+    def run(self, grants: Grants) -> Findings:
         findings = self._findings.copy()
         self._findings.clear()
         return findings

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from groundwire.detectors.bundle import Bundle
-from groundwire.detectors.fused import FusedDetector
-from groundwire.detectors.loading import load_detector, load_tables
-from groundwire.detectors.pretrained import default_device, load_tokenizer, plain_tokenizer
+from groundwire.detectors.bundle.bundle import Bundle
+from groundwire.detectors.detector import BundleDetector, load_detector, load_tables
+from groundwire.detectors.nn.loading import default_device, load_tokenizer, plain_tokenizer
 from groundwire.services.bench.baseline import Baseline
 from groundwire.services.bench.cost import compare, position_cost
 from groundwire.services.bench.load import run_load
@@ -20,11 +19,11 @@ from groundwire.services.bench.overhead import engine_overhead
 from groundwire.services.bench.proxy import proxy_lag
 from groundwire.services.bench.websocket import WebSocketTransport
 from groundwire.services.bench.workload import Replayed, replayed
-from groundwire.services.embedded import EmbeddedTransport
-from groundwire.services.engine import Engine
 from groundwire.services.settings import Settings
 from groundwire.streaming.client.kafka import KafkaTransport
-from groundwire.streaming.records import Record
+from groundwire.streaming.engine.embedded import EmbeddedTransport
+from groundwire.streaming.engine.engine import Engine
+from groundwire.streaming.files.records import Record
 from groundwire.streaming.transport import Transport
 
 Table = dict[str, dict[str, float]]  # by column
@@ -42,7 +41,7 @@ class Bench:
         self._answers = [replayed(record, tokenizer) for record in records]
 
     @cached_property
-    def _detector(self) -> FusedDetector:
+    def _detector(self) -> BundleDetector:
         load_tables()
         return load_detector(self._bundle)
 

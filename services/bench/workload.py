@@ -8,10 +8,10 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from groundwire.detectors.training.everyday_cases import everyday_examples
-from groundwire.detectors.training.examples import by_group
+from groundwire.detectors.training.data.everyday_cases import everyday_examples
+from groundwire.detectors.training.data.examples import by_group
 from groundwire.streaming.events import Delta, End, Inbound, Start
-from groundwire.streaming.records import Record
+from groundwire.streaming.files.records import Record
 from groundwire.streaming.stream import source_texts
 
 _CASES_IN_SOURCES, _CASES_IN_ANSWER = 6, 3

@@ -62,8 +62,8 @@ def command(
     from groundwire.services.bench.run import Bench
     from groundwire.services.settings import load_settings
     from groundwire.streaming.client.errors import TransportError
-    from groundwire.streaming.json_files import BadEntry
-    from groundwire.streaming.records import read_records
+    from groundwire.streaming.files.json_files import BadEntry
+    from groundwire.streaming.files.records import read_records
 
     tables = {}
     try:

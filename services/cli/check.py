@@ -12,8 +12,8 @@ import click
 
 from groundwire.services.cli.local_guard import CannotCheck, bundle_option, local_guard
 from groundwire.streaming.events import Offsets, Policy
-from groundwire.streaming.json_files import BadEntry, UnreadableFile, read_objects
-from groundwire.streaming.records import Record, read_records
+from groundwire.streaming.files.json_files import BadEntry, UnreadableFile, read_objects
+from groundwire.streaming.files.records import Record, read_records
 
 if TYPE_CHECKING:
     from groundwire.services.report.page import Page

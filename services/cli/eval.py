@@ -39,9 +39,9 @@ def command(
     as_json: bool,
 ) -> None:
     """Report a bundle's accuracy on labelled answers, streamed through the engine."""
-    from groundwire.detectors.bundle import Bundle
-    from groundwire.detectors.training.corpus import evaluation_corpus, training_corpus
-    from groundwire.services.evaluation import Evaluation
+    from groundwire.detectors.bundle.bundle import Bundle
+    from groundwire.detectors.training.data.corpus import evaluation_corpus, training_corpus
+    from groundwire.detectors.training.evaluate.evaluation import Evaluation
 
     try:
         labelled = read_examples(data + more_data, "test")

@@ -10,7 +10,7 @@ import click
 from groundwire.services.cli.tables import Columns, print_table
 
 if TYPE_CHECKING:
-    from groundwire.detectors.training.examples import Example
+    from groundwire.detectors.training.data.examples import Example
 
 Command = TypeVar("Command", bound=Callable[..., None])
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -63,7 +63,7 @@ def data_options(command: Command) -> Command:
 
 
 def read_examples(paths: Sequence[Path], split: Literal["train", "test"]) -> "list[Example]":
-    from groundwire.detectors.training.labelled_files import read_labelled
+    from groundwire.detectors.training.data.labelled_files import read_labelled
 
     examples = read_labelled(paths, split, lambda problem: click.echo(f"skipped {problem}", err=True))
     if not examples:

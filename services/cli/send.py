@@ -11,11 +11,11 @@ import msgspec
 from groundwire.services.cli.kafka_errors import explained
 from groundwire.services.cli.setting_options import connection_from, setting_options, settings_from
 from groundwire.services.settings import describe
+from groundwire.streaming.client.interleaving import interleave
 from groundwire.streaming.events import Inbound, Offsets, Policy, StreamId, encode
-from groundwire.streaming.interleaving import interleave
-from groundwire.streaming.json_files import BadEntry, UnreadableFile
+from groundwire.streaming.files.json_files import BadEntry, UnreadableFile
+from groundwire.streaming.files.records import Record, read_records, record_events
 from groundwire.streaming.log.connection import Connection
-from groundwire.streaming.records import Record, read_records, record_events
 
 
 @click.command("send")

@@ -51,7 +51,7 @@ def _check_surroundings(settings: Settings) -> None:
         with explained(settings.connection):
             create_topics(settings.connection, settings.partitions)
 
-    from groundwire.detectors.bundle import Bundle, BundleError
+    from groundwire.detectors.bundle.bundle import Bundle, BundleError
 
     try:
         Bundle.open(settings.bundle)
@@ -63,10 +63,12 @@ def _serve(settings: Settings, overrides: dict[str, Any]) -> None:
     import ray
     from ray import serve
 
-    from groundwire.services.cluster.app import build, detector_roles
+    from groundwire.detectors.bundle.bundle import Bundle
+    from groundwire.services.cluster.app import build
     from groundwire.services.cluster.shares import shares
 
-    overrides |= shares(settings, len(detector_roles(settings)), ray.cluster_resources())
+    roles = Bundle.open(settings.bundle).manifest.profile.roles
+    overrides |= shares(settings, len(roles), ray.cluster_resources())
     try:
         for number in _STOP_SIGNALS:  # after `ray.init`, which sets a handler that would not drain
             signal.signal(number, signal.default_int_handler)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from groundwire.detectors.profiles import PROFILES
+from groundwire.detectors.bundle.profiles import PROFILES
 from groundwire.services.cli.labelled import data_options, print_figures, read_examples
 
 
@@ -46,11 +46,11 @@ def command(
     false_alarms: float,
 ) -> None:
     """Train a bundle on labelled answers. A stopped run goes on from its cache."""
-    from groundwire.detectors.bundle import Bundle
-    from groundwire.detectors.pretrained import default_device
-    from groundwire.detectors.profiles import choose_profile
-    from groundwire.detectors.training import train
-    from groundwire.detectors.training.corpus import training_corpus
+    from groundwire.detectors.bundle.bundle import Bundle
+    from groundwire.detectors.bundle.profiles import choose_profile
+    from groundwire.detectors.nn.loading import default_device
+    from groundwire.detectors.training.data.corpus import training_corpus
+    from groundwire.detectors.training.fit import train
 
     if reuse and (analyzer or layers):
         raise click.UsageError(

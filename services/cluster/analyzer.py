@@ -13,9 +13,9 @@ from groundwire.services.settings import load_settings
 from groundwire.services.telemetry.kafka import KafkaObserver
 from groundwire.services.telemetry.metrics import observe_worker
 from groundwire.services.telemetry.stream_trace import Traces
-from groundwire.services.worker import Worker
 from groundwire.streaming.log.kafka import KafkaLog
 from groundwire.streaming.log.topics import create_topics
+from groundwire.streaming.log.worker import Worker
 
 _DRAIN_SECONDS = 5
 _HUNG_SECONDS = 120

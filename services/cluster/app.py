@@ -9,7 +9,8 @@ from typing import Any, get_args
 from ray import serve
 from ray.serve import Application
 
-from groundwire.detectors.sentence_detector import Role
+from groundwire.detectors.bundle.bundle import Bundle
+from groundwire.detectors.sentence.interface import Role
 from groundwire.services.cluster.analyzer import AnalyzerReplica
 from groundwire.services.cluster.detector import DetectorReplica
 from groundwire.services.cluster.ingress import IngressReplica
@@ -20,13 +21,6 @@ _BATCHES_AT_A_DETECTOR, _TARGET_BATCHES = 4, 2
 _HTTP_REQUESTS, _TARGET_HTTP_REQUESTS = 2_000, 200
 _INGRESS_CORES = 0.1
 _METRICS_SECONDS = 2
-
-
-def detector_roles(settings: Settings) -> list[Role]:
-    from groundwire.detectors.bundle import Bundle
-    from groundwire.detectors.loading import roles
-
-    return roles(Bundle.open(settings.bundle).manifest.profile)
 
 
 def build(args: dict[str, Any]) -> Application:
@@ -42,7 +36,10 @@ def build(args: dict[str, Any]) -> Application:
         raise SettingsError(f"Ray stores and shows `args`: give {secrets[0].name} as {secrets[0].variable}")
     settings = load_settings(args)
     settings.require_key_off_loopback()
-    detectors = {role: _detector(role, args | own[role]) for role in detector_roles(settings)}
+    detectors = {
+        role: _detector(role, args | own[role])
+        for role in Bundle.open(settings.bundle).manifest.profile.roles
+    }
     engine_resources = _resources(settings.analyzer_cpus, settings.analyzer_gpus)
     ingress = _deployment(
         settings,

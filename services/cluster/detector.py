@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from groundwire.detectors.sentence_detector import Query, Reply, Role
+from groundwire.detectors.sentence.interface import Query, Reply, Role
 from groundwire.services.cluster.replica import WARM_UP, check_device, start_torch
 from groundwire.services.cluster.telemetry import ObservedReplica
-from groundwire.services.readings import log_fault
 from groundwire.services.settings import load_settings
 from groundwire.services.telemetry.calls import scoring_batch
+from groundwire.streaming.faults import log_fault
 
 
 class DetectorReplica(ObservedReplica):
@@ -19,8 +19,8 @@ class DetectorReplica(ObservedReplica):
         settings = load_settings(overrides)
         self._start_telemetry(settings)
         start_torch()
-        from groundwire.detectors.bundle import Bundle
-        from groundwire.detectors.loading import load_sentence_detector
+        from groundwire.detectors.bundle.bundle import Bundle
+        from groundwire.detectors.sentence.loading import load_sentence_detector
 
         self._detector = load_sentence_detector(Bundle.open(settings.bundle), role)
         self._role = role

@@ -9,7 +9,7 @@ from ray.exceptions import RayError, RayTaskError
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from groundwire.detectors.sentence_detector import Origin, Query, Reply
+from groundwire.detectors.sentence.interface import Origin, Query, Reply
 
 _CALLS = 16
 _RETRY_SECONDS = 1.0
@@ -22,6 +22,8 @@ class DetectorDown(RuntimeError):
 
 class RayDispatcher:
     """Once a detector is found down, calls fail at once for a moment, so that the queue behind empties."""
+
+    batch_size = 2
 
     def __init__(self, handle: DeploymentHandle[Any], seconds: float, attempts: int) -> None:
         self._handle, self._seconds, self._attempts = handle, seconds, attempts

@@ -8,16 +8,16 @@ from typing import Any
 import ray
 from ray.serve.handle import DeploymentHandle
 
-from groundwire.detectors.sentence_detector import Role
+from groundwire.detectors.sentence.interface import Role
 from groundwire.services.cluster.dispatcher import RayDispatcher
-from groundwire.services.engine import Engine
 from groundwire.services.settings import Settings
 from groundwire.services.telemetry.calls import observed_calls
 from groundwire.services.telemetry.detector import ObservedDetector
 from groundwire.services.telemetry.metrics import observe_engine
 from groundwire.services.telemetry.stream_trace import Traces
+from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Done, Reason
-from groundwire.streaming.records import Record, record_events
+from groundwire.streaming.files.records import Record, record_events
 
 Detectors = Mapping[Role, DeploymentHandle[Any]]
 WARM_UP = Record(
@@ -46,8 +46,8 @@ def check_device() -> None:
 def warm_engine(settings: Settings, detectors: Detectors, traces: Traces) -> Engine:
     """Returns once an answer has been through it, and so through every sentence detector."""
     start_torch()
-    from groundwire.detectors.bundle import Bundle
-    from groundwire.detectors.loading import load_detector, load_tables
+    from groundwire.detectors.bundle.bundle import Bundle
+    from groundwire.detectors.detector import load_detector, load_tables
 
     load_tables()
     dispatchers = {

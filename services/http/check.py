@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from groundwire.services.http.bodies import validate
 from groundwire.streaming.client.client import Client
 from groundwire.streaming.events import Offsets, Policy, Threshold
-from groundwire.streaming.records import Result, parse_record
+from groundwire.streaming.files.records import Result, parse_record
 
 
 class CheckOptions(Struct, frozen=True, kw_only=True):

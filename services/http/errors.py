@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from groundwire.streaming.client.errors import EventTooLarge, GuardError, ProviderError, VerdictTimeout
 from groundwire.streaming.events import encode
-from groundwire.streaming.records import MalformedRecord
+from groundwire.streaming.files.records import MalformedRecord
 
 _log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from groundwire.services.http.live.recent import RecentStream
 from groundwire.services.http.proxy.request import ChatRequest
 from groundwire.services.http.sockets import Rejection
 from groundwire.streaming.events import Inbound, Outbound
-from groundwire.streaming.records import Record, Result
+from groundwire.streaming.files.records import Record, Result
 
 Json = dict[str, Any]
 _SOURCES = ["The bridge opened in 1932."]

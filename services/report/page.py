@@ -7,7 +7,7 @@ from jinja2 import Environment
 
 from groundwire.services.report.pieces import answer_pieces, source_pieces
 from groundwire.streaming.events import Offsets
-from groundwire.streaming.records import Record, Result
+from groundwire.streaming.files.records import Record, Result
 from groundwire.streaming.stream import source_texts
 
 

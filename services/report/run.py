@@ -13,7 +13,7 @@ from rich.text import Text
 from groundwire.services.report.page import Page
 from groundwire.services.report.terminal import marked_answer, one_line, status_line, tally
 from groundwire.streaming.events import Offsets, Status
-from groundwire.streaming.records import Record, Result
+from groundwire.streaming.files.records import Record, Result
 
 _LOG_SECONDS = 15
 

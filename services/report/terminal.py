@@ -8,7 +8,7 @@ from rich.text import Text
 
 from groundwire.services.report.pieces import answer_pieces
 from groundwire.streaming.events import Offsets, Span, Status
-from groundwire.streaming.records import Result
+from groundwire.streaming.files.records import Result
 
 _STATUS_STYLES = {"grounded": "green", "flagged": "yellow", "blocked": "red", "unverified": "magenta"}
 _LABEL_STYLES = {"contradicted": "bold red", "unsupported": "bold yellow"}

@@ -8,7 +8,7 @@ from time import perf_counter
 
 from opentelemetry.trace import INVALID_SPAN, Link, Span, SpanKind, set_span_in_context, use_span
 
-from groundwire.detectors.sentence_detector import Dispatcher, Origin, Query, Reply, Role
+from groundwire.detectors.sentence.interface import Dispatcher, Origin, Query, Reply, Role
 from groundwire.services.telemetry import metrics
 from groundwire.services.telemetry.stream_trace import Traces
 from groundwire.streaming.log.spans import TRACER, W3C, mark_failed
@@ -17,6 +17,10 @@ from groundwire.streaming.log.spans import TRACER, W3C, mark_failed
 class ObservedDispatcher:
     def __init__(self, inner: Dispatcher, role: Role, traces: Traces) -> None:
         self._inner, self._role, self._traces = inner, role, traces
+
+    @property
+    def batch_size(self) -> int:
+        return self._inner.batch_size
 
     def submit(self, queries: Sequence[Query], origins: Sequence[Origin]) -> Future[list[Reply]]:
         began, spans = perf_counter(), [self._start(origin) for origin in origins]

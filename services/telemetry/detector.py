@@ -6,25 +6,31 @@ from typing import cast
 
 from groundwire.services.telemetry import metrics
 from groundwire.services.telemetry.stream_trace import StreamTrace, Traces
-from groundwire.streaming.scheduler import Demand
-from groundwire.streaming.scoring import Detector, Finding, Reading, SourceText
+from groundwire.streaming.engine.interface import Answer, Detector, Grants
+from groundwire.streaming.engine.scheduler import Demand
+from groundwire.streaming.findings import Findings, SourceText
 from groundwire.streaming.segmenter import Sentence, Word
 
 _WAITING, _READING_SOURCES = "wait for admission", "read sources"
 _ANALYZER = {"detector": "analyzer"}
 
 
-class ObservedReading:
-    def __init__(self, inner: Reading, trace: StreamTrace) -> None:
+class ObservedAnswer:
+    def __init__(self, inner: Answer, trace: StreamTrace) -> None:
         self.inner, self._trace = inner, trace
         self._source_tokens = 0  # still to read
         self._sentences = 0
+        self.closed = False
         self._phase: str | None = _WAITING
         trace.enter_phase(_WAITING)
 
     @property
     def admitted(self) -> bool:
         return self.inner.admitted
+
+    @property
+    def demand(self) -> Demand:
+        return self.inner.demand
 
     def add(self, parts: Sequence[Word | Sentence]) -> None:
         for part in parts:
@@ -36,11 +42,9 @@ class ObservedReading:
     def finish(self) -> None:
         self.inner.finish()
 
-    def demand(self) -> Demand:
-        demand = self.inner.demand()
-        self._source_tokens = demand.sources
-        self._enter(_READING_SOURCES if demand.sources else None if self.inner.admitted else _WAITING)
-        return demand
+    def note_prepared(self) -> None:
+        self._source_tokens = self.inner.demand.sources
+        self._enter(_READING_SOURCES if self._source_tokens else None if self.inner.admitted else _WAITING)
 
     def note_read(self, tokens: int) -> int:
         """Returns how many of them were the sources'."""
@@ -50,6 +54,7 @@ class ObservedReading:
         return sources
 
     def close(self) -> None:
+        self.closed = True
         self.inner.close()
 
     def _enter(self, phase: str | None) -> None:
@@ -61,6 +66,7 @@ class ObservedReading:
 class ObservedDetector:
     def __init__(self, inner: Detector, traces: Traces) -> None:
         self._inner, self._traces = inner, traces
+        self._answers: list[ObservedAnswer] = []
 
     @property
     def name(self) -> str:
@@ -80,16 +86,23 @@ class ObservedDetector:
 
     def open(
         self, stream: str, question: str, sources: Sequence[SourceText], threshold: float | None
-    ) -> Reading:
+    ) -> Answer:
         trace = self._traces[stream]
         chars = sum(len(source.text) for source in sources)
         trace.span.set_attributes({"groundwire.model": self.name, "groundwire.sources.chars": chars})
-        return ObservedReading(self._inner.open(stream, question, sources, threshold), trace)
+        self._answers.append(ObservedAnswer(self._inner.open(stream, question, sources, threshold), trace))
+        return self._answers[-1]
 
-    def run(self, grants: Sequence[tuple[Reading, int]]) -> list[tuple[str, Finding]]:
-        granted = cast(Sequence[tuple[ObservedReading, int]], grants)
+    def prepare(self) -> None:
+        self._inner.prepare()
+        self._answers = [answer for answer in self._answers if not answer.closed]
+        for answer in self._answers:
+            answer.note_prepared()
+
+    def run(self, grants: Grants) -> Findings:
+        granted = cast(Sequence[tuple[ObservedAnswer, int]], grants)
         began = perf_counter()
-        findings = self._inner.run([(reading.inner, tokens) for reading, tokens in granted])
+        findings = self._inner.run([(answer.inner, tokens) for answer, tokens in granted])
         if granted:
             metrics.BATCH_DURATION.record(perf_counter() - began, _ANALYZER)
             metrics.BATCH_SIZE.record(len(granted), _ANALYZER)
@@ -100,10 +113,11 @@ class ObservedDetector:
         self._inner.wait(seconds)
 
     def reset(self) -> None:
+        self._answers.clear()
         self._inner.reset()
 
-    def _count_tokens(self, granted: Sequence[tuple[ObservedReading, int]]) -> None:
-        sources = sum(reading.note_read(tokens) for reading, tokens in granted)
+    def _count_tokens(self, granted: Sequence[tuple[ObservedAnswer, int]]) -> None:
+        sources = sum(answer.note_read(tokens) for answer, tokens in granted)
         answers = sum(tokens for _, tokens in granted) - sources
         for kind, count in (("source", sources), ("answer", answers)):
             if count:

@@ -1,8 +1,8 @@
 """The streams of an engine in the caller's own process."""
 
-from groundwire.services.embedded import EmbeddedTransport
-from groundwire.services.engine import Engine
 from groundwire.services.telemetry.stream_trace import StreamTrace, Traces
+from groundwire.streaming.engine.embedded import EmbeddedTransport
+from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Done, Inbound, Outbound
 from groundwire.streaming.log.spans import TRACER
 from groundwire.streaming.transport import Listener

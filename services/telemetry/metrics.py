@@ -5,10 +5,10 @@ from typing import get_args
 
 from opentelemetry.metrics import Observation, get_meter
 
-from groundwire.services.engine import Engine
-from groundwire.services.worker import Worker
+from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Reason, Status
 from groundwire.streaming.log.interface import Cause
+from groundwire.streaming.log.worker import Worker
 
 _meter = get_meter("groundwire")
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)

@@ -12,7 +12,7 @@ from groundwire.streaming.client.pending import PendingResult
 from groundwire.streaming.client.relay import OpenSession, arelay, relay
 from groundwire.streaming.client.session import Session
 from groundwire.streaming.events import Offsets, Policy, Source, Start
-from groundwire.streaming.records import Record, Result, parse_record, record_events
+from groundwire.streaming.files.records import Record, Result, parse_record, record_events
 from groundwire.streaming.transport import Transport
 
 Sources = str | Sequence[str | Source | Mapping[str, Any]]

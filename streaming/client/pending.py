@@ -11,7 +11,7 @@ from groundwire.streaming.client.errors import GuardError, VerdictTimeout
 from groundwire.streaming.client.sending import send_events
 from groundwire.streaming.client.sequencer import Sequencer
 from groundwire.streaming.events import Inbound, Outbound
-from groundwire.streaming.records import Result, summarize
+from groundwire.streaming.files.records import Result, summarize
 from groundwire.streaming.transport import Transport
 
 _log = logging.getLogger(__name__)

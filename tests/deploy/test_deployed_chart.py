@@ -18,15 +18,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from prometheus_client.parser import text_string_to_metric_families
 
-from groundwire.streaming.client.client import Client
-from groundwire.streaming.client.kafka import KafkaTransport
-from groundwire.streaming.events import Done, Verdict
-from groundwire.streaming.records import Record, record_events
-from tests.support.chart import Rendered
-from tests.support.kafka import free_port
-from tests.support.observed import tracing_with
-from tests.support.otlp import Receiver, attributes_of
-from tests.support.service import (
+from benchmarks.rigs.broker import free_port
+from benchmarks.rigs.observed import tracing_with
+from benchmarks.rigs.otlp import Receiver, attributes_of
+from benchmarks.rigs.service import (
     PATIENCE,
     Service,
     Traffic,
@@ -36,6 +31,11 @@ from tests.support.service import (
     topic_settings,
     wait_until,
 )
+from groundwire.streaming.client.client import Client
+from groundwire.streaming.client.kafka import KafkaTransport
+from groundwire.streaming.events import Done, Verdict
+from groundwire.streaming.files.records import Record, record_events
+from tests.support.chart import Rendered
 from tests.support.tools import require
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from groundwire.detectors.loading import load_detector
-from groundwire.detectors.profiles import BaseModel
-from groundwire.services.engine import Engine
+from benchmarks.rigs.tiny import tiny_bundle
+from groundwire.detectors.bundle.profiles import BaseModel
+from groundwire.detectors.detector import load_detector
+from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Verdict
 from tests.support.streams import assert_same, check, events_for, run
-from tests.support.tiny import tiny_bundle
 
 
 @pytest.fixture(scope="module", params=["whole", "sliding", "observer"])

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from groundwire.detectors.bundle import Bundle
-from groundwire.detectors.loading import load_detector
-from groundwire.services.engine import Engine
+from groundwire.detectors.bundle.bundle import Bundle
+from groundwire.detectors.detector import load_detector
+from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Alert, Verdict
 from tests.support.streams import assert_same, check, events_for, run
 

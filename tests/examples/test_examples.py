@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.scripted import scripted_transport
+from benchmarks.rigs.scripted import scripted_transport
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from groundwire.streaming.events import Alert, Delta, End, Start
-from groundwire.streaming.records import summarize
+from groundwire.streaming.files.records import summarize
 
 _names = count()
 

@@ -11,7 +11,7 @@ from groundwire.services.http.proxy.request import GuardChoice
 from groundwire.streaming.client.errors import GuardError
 from groundwire.streaming.client.gate import Item
 from groundwire.streaming.events import Outbound
-from groundwire.streaming.records import summarize
+from groundwire.streaming.files.records import summarize
 
 Emit = Callable[[Json], Awaitable[None]]
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "service_tier")

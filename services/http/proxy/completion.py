@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 
 from groundwire.services.http.proxy.replies import Json, choices_in, unknown_format
 from groundwire.services.http.proxy.request import GuardChoice
+from groundwire.streaming.files.records import summarize
 from groundwire.streaming.offsets import whole_characters
-from groundwire.streaming.records import summarize
 
 
 async def guard_completion(reply: Json, guard: GuardChoice) -> Json:

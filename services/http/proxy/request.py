@@ -9,7 +9,7 @@ from groundwire.services.settings import Settings
 from groundwire.streaming.client.client import Client
 from groundwire.streaming.client.gate import Item, Mode
 from groundwire.streaming.events import Offsets, Policy, Source, Threshold
-from groundwire.streaming.records import parse_record
+from groundwire.streaming.files.records import parse_record
 from groundwire.streaming.transport import Transport
 
 MOST_CHOICES = 128

@@ -1,0 +1,1 @@
+"""Brokers, services and stand-in models for the benchmarks. The tests use them too."""

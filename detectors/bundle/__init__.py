@@ -1,0 +1,1 @@
+"""Trained weights, and the manifest that says what they are."""

@@ -1,0 +1,61 @@
+"""What a bundle says of itself. A field's default is the value for bundles that do not state it."""
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from groundwire.detectors.bundle.profiles import Profile
+
+FORMAT = 1
+
+
+class Widths(msgspec.Struct, frozen=True):
+    """Of the base models' outputs."""
+
+    states: int
+    signals: int
+    entailment: int
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """Platt scaling."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    def __call__(self, logits: ArrayLike) -> NDArray[np.float64]:
+        return 0.5 + 0.5 * np.tanh((self.slope * np.asarray(logits, np.float64) + self.intercept) / 2)
+
+
+class Decision(msgspec.Struct, frozen=True):
+    """All chosen on validation data."""
+
+    stay: float = 0.5  # the chain's; 0.5 is no smoothing
+    calibration: Calibration = Calibration()
+    threshold: float = 0.5
+    spread: float = 1.0  # a span takes in the neighbours that reach this share of the threshold
+    alert_calibration: Calibration = Calibration()
+    alert_threshold: float = 0.5
+    trust: float = 0.7  # in the fusion's corrections, which are surer on the answers they were learnt from
+
+
+class Pointing(msgspec.Struct, frozen=True):
+    """How evidence is chosen: what is added to the aligner's log-probability of each premise word."""
+
+    floor: float = -4.0  # the least that the aligner's own term can be
+    fit: float = 12.0  # times how well its neighbours match the claim's
+    best_passage: float = 1.5
+    rival: float = 4.0  # for another value or name of the same kind
+    named: float = 4.0  # for a rival in a passage with the word before the claim's value
+    unclaimed: float = 1.5  # for a rival that the claim does not also state
+    related_share: float = 0.4  # of a claim's words, which the premise must hold to count as evidence
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    name: str  # the `model` of its verdicts
+    profile: Profile
+    widths: Widths
+    decision: Decision
+    pointing: Pointing = Pointing()
+    validation: dict[str, dict[str, float | None]] = {}

@@ -1,0 +1,1 @@
+"""Frozen networks, in the fastest form that the processor has."""

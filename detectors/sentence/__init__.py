@@ -1,0 +1,1 @@
+"""The stateless detectors, which read each closed sentence beside its premise."""

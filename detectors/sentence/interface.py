@@ -1,0 +1,61 @@
+"""What the stateless detectors share: a batch of closed sentences in, arrays out."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, Literal, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from groundwire.detectors.text.ranges import Range
+
+Role = Literal["entailment", "aligner", "observer"]
+Reply = dict[str, NDArray[Any]]
+
+
+class Query(NamedTuple):
+    context: str  # the premise; for the observer, the answer so far
+    text: str
+    words: tuple[Range, ...]  # the ranges of `text` that get a row in the reply
+    opening: bool = False  # among the answer's first sentences, which get the closest review
+
+
+class Origin(NamedTuple):
+    """Which sentence a query is about, for tracing."""
+
+    stream: str
+    end: int  # the sentence's, in the answer
+    traceparent: str = ""
+
+
+class SentenceDetector(Protocol):
+    """A reply depends on its query alone, never on the batch."""
+
+    def score(self, queries: Sequence[Query]) -> list[Reply]: ...
+
+
+class Dispatcher(Protocol):
+    """Reaches a sentence detector, here or remote. A failed future ends its streams `unverified`."""
+
+    @property
+    def batch_size(self) -> int:
+        """The detector's own, which depends on where it runs."""
+
+    def submit(self, queries: Sequence[Query], origins: Sequence[Origin]) -> Future[list[Reply]]: ...
+
+
+class LocalDispatcher:
+    batch_size = 2
+
+    def __init__(self, detector: SentenceDetector) -> None:
+        self._detector = detector
+
+    def submit(self, queries: Sequence[Query], origins: Sequence[Origin]) -> Future[list[Reply]]:
+        future: Future[list[Reply]] = Future()
+        future.set_result(self._detector.score(queries))
+        return future
+
+
+def in_batches(
+    score: Callable[[Sequence[Query]], list[Reply]], queries: Sequence[Query], size: int
+) -> list[Reply]:
+    return [reply for first in range(0, len(queries), size) for reply in score(queries[first : first + size])]

@@ -1,0 +1,1 @@
+"""What a program can read from text: terms, values, language and claims."""

@@ -1,0 +1,1 @@
+"""A bundle's accuracy on labelled answers."""

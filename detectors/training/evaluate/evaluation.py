@@ -1,0 +1,105 @@
+"""Streams labelled answers through the engine, and sets its events beside the labels."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from groundwire.detectors.bundle.bundle import Bundle
+from groundwire.detectors.detector import load_detector
+from groundwire.detectors.nn.loading import default_device
+from groundwire.detectors.training.data.corpus import Corpus
+from groundwire.detectors.training.data.examples import Example
+from groundwire.detectors.training.evaluate.ablation import ablate
+from groundwire.detectors.training.evaluate.metrics import (
+    Figures,
+    Prediction,
+    by_task,
+    span_figures,
+    stream_figures,
+    token_figures,
+)
+from groundwire.detectors.training.evaluate.plots import draw_plots
+from groundwire.detectors.training.evaluate.replay import Replay
+from groundwire.detectors.training.fit.dataset import assemble
+from groundwire.detectors.training.fit.train import read_corpus, reuse_upstream
+from groundwire.detectors.training.progress import track
+from groundwire.streaming.engine.engine import Engine
+from groundwire.streaming.events import Alert, Outbound, Verdict
+from groundwire.streaming.files.records import Record, record_events, summarize
+
+POOLED = "Pooled"
+
+
+class Evaluation:
+    def __init__(self, bundle: Bundle, labelled: Sequence[Example], cache: Path) -> None:
+        self._bundle, self._labelled = bundle, labelled
+        self._cache = reuse_upstream(bundle, cache, default_device())
+
+    def report(
+        self, examples: Sequence[Example], threshold: float | None, live: bool, plot: Path
+    ) -> dict[str, Figures]:
+        """Figures for each task. Of `examples`, the labelled ones are also pooled."""
+        if live:
+            predictions = stream_examples(
+                Engine(load_detector(self._bundle)), examples, threshold, lambda _: None
+            )
+        else:
+            self._cache.fill(examples)
+            replay = Replay(self._bundle, self._cache)
+            predictions = stream_examples(Engine(replay.detector), examples, threshold, replay.cue)
+        tasks = by_task(predictions)
+        draw_plots(tasks, plot)
+        labelled = set(self._labelled)
+        tasks[POOLED] = [prediction for prediction in predictions if prediction.example in labelled]
+        return {
+            task: span_figures(own) | token_figures(own) | stream_figures(own) for task, own in tasks.items()
+        }
+
+    def ablation(self, corpus: Corpus) -> dict[str, Figures]:
+        self._cache.fill(self._labelled)
+        train, validation = read_corpus(self._cache, corpus)
+        rows = ablate(
+            self._bundle, train, validation, assemble(self._cache, self._labelled), self._cache.device
+        )
+        return {
+            name: {f"{task}_f1": span_figures(own)["span_f1"] for task, own in by_task(predictions).items()}
+            | {f"{POOLED}_f1": span_figures(predictions)["span_f1"]}
+            | token_figures(predictions)
+            for name, predictions in rows
+        }
+
+
+def stream_examples(
+    engine: Engine, examples: Sequence[Example], threshold: float | None, before: Callable[[Example], None]
+) -> list[Prediction]:
+    predictions = []
+    for number, example in enumerate(track(examples, "Streaming answers")):
+        before(example)
+        record = Record(question=example.question, sources=list(example.sources), answer=example.answer)
+        start, *rest = record_events(record, str(number), threshold=threshold)
+        for event in (replace(start, word_scores=True), *rest):
+            engine.submit(event)
+        predictions.append(_prediction(example, list(engine.drain())))
+    return predictions
+
+
+def _prediction(example: Example, events: list[Outbound]) -> Prediction:
+    result = summarize(example.id, events)
+    words = [
+        word
+        for event in events
+        if isinstance(event, Verdict)
+        for word in event.words or ()
+        if any(map(str.isalnum, example.answer[word.start : word.end]))
+    ]
+    return Prediction(
+        example,
+        places=np.array([(word.start, word.end) for word in words]).reshape(-1, 2),
+        scores=np.array([word.score for word in words]),
+        ranges=[(span.start, span.end) for span in result.spans],
+        spans=result.spans,
+        alerts=[event.start for event in events if isinstance(event, Alert)],
+        unverified=result.status == "unverified",
+    )

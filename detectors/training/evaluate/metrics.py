@@ -1,0 +1,130 @@
+"""How well predictions match labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+import numpy as np
+from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
+
+from groundwire.detectors.text.ranges import Range
+from groundwire.detectors.training.data.examples import Example, Mark
+from groundwire.streaming.events import Span
+
+Figures = dict[str, float | None]
+
+
+@dataclass
+class Prediction:
+    example: Example
+    places: np.ndarray  # [W, 2], of the words that were judged
+    scores: np.ndarray
+    ranges: list[Range]
+    spans: list[Span] = field(default_factory=list)  # the same ranges, where labels and evidence are known
+    alerts: list[int] = field(default_factory=list)  # where each starts
+    unverified: bool = False
+
+    def wrong_words(self) -> np.ndarray:
+        wrong = np.zeros(len(self.places), bool)
+        for mark in self.example.spans:
+            wrong |= (self.places[:, 0] < mark.end) & (self.places[:, 1] > mark.start)
+        return wrong
+
+    def catches(self) -> bool:
+        return any(_meets(mark, *found) for mark in self.example.spans for found in self.ranges)
+
+
+def _meets(mark: Mark, start: int, end: int) -> bool:
+    return start < mark.end and mark.start < end
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _share(flags: Sequence[bool]) -> float | None:
+    return _ratio(sum(flags), len(flags))
+
+
+def best_f1(wrong: np.ndarray, scores: np.ndarray) -> float:
+    if not wrong.any():
+        return 0.0
+    precision, recall, _ = precision_recall_curve(wrong, scores)
+    return float((2 * precision * recall / (precision + recall + 1e-9)).max())
+
+
+def span_figures(predictions: Sequence[Prediction]) -> Figures:
+    """Span figures count characters, as RAGTruth's do."""
+    both = found = labelled = 0
+    for prediction in predictions:
+        ours = set[int]().union(*(range(*place) for place in prediction.ranges))
+        theirs = set[int]().union(*(range(mark.start, mark.end) for mark in prediction.example.spans))
+        both, found, labelled = both + len(ours & theirs), found + len(ours), labelled + len(theirs)
+    wrong = [p for p in predictions if p.example.spans]
+    flagged = sum(bool(p.ranges) for p in predictions)
+    return {
+        "span_precision": _ratio(both, found),
+        "span_recall": _ratio(both, labelled),
+        "span_f1": _ratio(2 * both, found + labelled),
+        "answer_f1": _ratio(2 * sum(bool(p.ranges) for p in wrong), flagged + len(wrong)),
+        "caught": _share([p.catches() for p in wrong]),
+        "false_alarms": _share([bool(p.ranges) for p in predictions if not p.example.spans]),
+    }
+
+
+def word_scores(predictions: Sequence[Prediction]) -> tuple[np.ndarray, np.ndarray]:
+    return np.concatenate([p.wrong_words() for p in predictions]), np.concatenate(
+        [p.scores for p in predictions]
+    )
+
+
+def token_figures(predictions: Sequence[Prediction]) -> Figures:
+    wrong, scores = word_scores(predictions)
+    if wrong.all() or not wrong.any():
+        return {"token_auc": None, "token_ap": None}
+    return {
+        "token_auc": float(roc_auc_score(wrong, scores)),
+        "token_ap": float(average_precision_score(wrong, scores)),
+    }
+
+
+def stream_figures(predictions: Sequence[Prediction]) -> Figures:
+    """What only the whole engine gives: alerts, labels and evidence."""
+    delays, marks, labels, evidence = [], 0, [], []
+    for prediction in predictions:
+        example, starts = prediction.example, prediction.places[:, 0]
+        for mark in example.spans:
+            marks += 1
+            if inside := [alert for alert in prediction.alerts if mark.start <= alert < mark.end]:
+                delays.append(int(((starts >= mark.start) & (starts < inside[0])).sum()))
+            hits = [span for span in prediction.spans if _meets(mark, span.start, span.end)]
+            labels += [(span.label == "contradicted") == mark.contradicts for span in hits[:1]]
+        if example.changes and prediction.catches():
+            hits = [
+                s for s in prediction.spans if any(_meets(mark, s.start, s.end) for mark in example.spans)
+            ]
+            evidence.append(
+                any(
+                    found.source == str(change.source)
+                    and found.start <= change.start
+                    and change.end <= found.end
+                    for span in hits
+                    for found in span.evidence
+                    for change in example.changes
+                )
+            )
+    return {
+        "alerted": _ratio(len(delays), marks),
+        "words_to_alert": median(delays) if delays else None,
+        "false_alerts": _share([bool(p.alerts) for p in predictions if not p.example.spans]),
+        "label_accuracy": _share(labels),
+        "evidence_accuracy": _share(evidence),
+        "unverified": _share([p.unverified for p in predictions]),
+    }
+
+
+def by_task(predictions: Sequence[Prediction]) -> dict[str, list[Prediction]]:
+    tasks: dict[str, list[Prediction]] = {}
+    for prediction in predictions:
+        tasks.setdefault(prediction.example.task, []).append(prediction)
+    return dict(sorted(tasks.items()))

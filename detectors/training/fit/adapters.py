@@ -1,0 +1,54 @@
+"""Low-rank adapters (LoRA) beside frozen linear layers."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from groundwire.detectors.nn.deberta import runs_in_int8
+from groundwire.detectors.nn.linear import Int8Linear
+
+_RANK, _GAIN = 16, 2.0
+
+
+class _RoundedProduct(torch.autograd.Function):
+    """A frozen layer's product in int8 both ways, so that training also meets the rounding of serving."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, layer: Int8Linear, transposed: Int8Linear) -> Tensor:
+        context.transposed = transposed
+        return layer(rows)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return context.transposed(gradient.contiguous()), None, None
+
+
+class Adapters:
+    """Makes a model's linear layers, and holds what is trained of them."""
+
+    def __init__(self, frozen_layers: int) -> None:
+        self._frozen = {str(number) for number in range(frozen_layers)}
+        self.parameters: dict[str, nn.Parameter] = {}
+
+    def linear(self, name: str, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+        base: Callable[[Tensor], Tensor] = partial(nn.functional.linear, weight=weight, bias=bias)
+        if runs_in_int8(name, weight.device):
+            both_ways = Int8Linear(weight, bias), Int8Linear(weight.T.contiguous(), None)
+            base = lambda rows: _RoundedProduct.apply(rows, *both_ways)  # noqa: E731
+        if name.partition(".")[0] in self._frozen:
+            return base
+        outputs, inputs = weight.shape
+        down = nn.Parameter((torch.randn(_RANK, inputs) / (3 * inputs) ** 0.5).to(weight.device))
+        up = nn.Parameter(torch.zeros(outputs, _RANK, device=weight.device))
+        self.parameters |= {f"{name}.down": down, f"{name}.up": up}
+        return lambda rows: base(rows).addmm_(rows @ down.T.to(rows.dtype), up.T.to(rows.dtype), alpha=_GAIN)
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Each weight's change is `up @ down`."""
+        return {
+            name: (parameter.detach() * (_GAIN if name.endswith("up") else 1)).half().cpu()
+            for name, parameter in self.parameters.items()
+        }

@@ -1,0 +1,144 @@
+"""Caches every detector's output for labelled answers, through the code that serves streams."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from groundwire.detectors.analyzer.analyzer import Analyzer, WordStates
+from groundwire.detectors.analyzer.feed import Feed
+from groundwire.detectors.bundle.bundle import Part
+from groundwire.detectors.bundle.profiles import Profile
+from groundwire.detectors.detector import default_cache_bytes
+from groundwire.detectors.sentence.interface import Query, Reply, Role, SentenceDetector
+from groundwire.detectors.sentence.loading import build_sentence_detector
+from groundwire.detectors.sentence.queries import queries
+from groundwire.detectors.sources.index import SourceIndex
+from groundwire.detectors.text.claims import Claim
+from groundwire.detectors.training.data.examples import Example, by_group, read_claims
+from groundwire.detectors.training.fit.store import Store, content_key, fingerprint, from_int8, to_int8
+from groundwire.detectors.training.progress import track
+from groundwire.streaming.engine.scheduler import Demand, plan
+
+# Much of the cache is keyed by raw text. Raise this when words, passages or prompts are made differently.
+READING_VERSION = 1
+# Enough answers to fill the device, and few enough that their prompts fit the cache.
+_ANSWERS_TOGETHER = {"cpu": 6, "cuda": 96}
+
+
+class CachedSentences:
+    """A sentence detector that loads its model only when the cache lacks a reply."""
+
+    def __init__(
+        self, folder: Path, profile: Profile, role: Role, weights: dict[str, Tensor], device: torch.device
+    ):
+        self._store = Store(folder, role)
+        reviewers = [profile.reviewer, profile.referee] if role == "entailment" else []
+        self._identity = content_key(getattr(profile, role), *reviewers, fingerprint(weights))
+        self._recipe = profile, role, weights, device
+
+    @cached_property
+    def _detector(self) -> SentenceDetector:
+        return build_sentence_detector(*self._recipe)
+
+    def fill(self, queries: Sequence[Query]) -> list[bytes]:
+        keys = [content_key(self._identity, query) for query in queries]
+        if missing := {
+            key: query for key, query in zip(keys, queries, strict=True) if key not in self._store
+        }:
+            for key, reply in zip(missing, self._detector.score(list(missing.values())), strict=True):
+                self._store[key] = _shrink({name: torch.from_numpy(array) for name, array in reply.items()})
+        return keys
+
+    def score(self, queries: Sequence[Query]) -> list[Reply]:
+        stored = (_restore(self._store[key]) for key in self.fill(queries))
+        return [{name: tensor.numpy() for name, tensor in reply.items()} for reply in stored]
+
+
+class FeatureCache:
+    def __init__(
+        self, folder: Path, profile: Profile, parts: dict[Part, dict[str, Tensor]], device: torch.device
+    ):
+        """`parts` are the trained ones that the features depend on: all but the fusion."""
+        self.profile, self.parts, self.device = profile, parts, device
+        self.lens = lens = parts["lens"]["lens"]
+        self.sentences = {
+            role: CachedSentences(folder, profile, role, {} if role == "observer" else parts[role], device)
+            for role in profile.roles
+        }
+        self._store = Store(folder, "analyzer")
+        budgets = profile.source_tokens, profile.answer_window, profile.premise_chars, profile.lens_vocabulary
+        self._identity = content_key(READING_VERSION, profile.analyzer, budgets, fingerprint({"": lens}))
+
+    @cached_property
+    def _analyzer(self) -> Analyzer:
+        return Analyzer(self.profile, self.lens, self.device, default_cache_bytes(self.device))
+
+    def fill(self, examples: Sequence[Example]) -> None:
+        """Safe to stop at any point. Answers of one group are read together, to share their sources."""
+        ordered = [example for group in by_group(examples) for example in group]
+        size = _ANSWERS_TOGETHER[self.device.type]
+        for first in track(range(0, len(ordered), size), "Caching features"):
+            batch = ordered[first : first + size]
+            if missing := [example for example in batch if self._key(example) not in self._store]:
+                self._analyze(missing)
+            read = [read_claims(example, self.profile) for example in batch]
+            asked = [queries(index, c, self.profile) for index, claims in read for c in claims]
+            for role, detector in self.sentences.items():
+                detector.fill([by_role[role] for by_role in asked if role in by_role])
+
+    def word_states(self, example: Example) -> WordStates:
+        return WordStates(**_restore(self._store[self._key(example)]))
+
+    def _key(self, example: Example) -> bytes:
+        return content_key(self._identity, example.question, example.sources, example.answer)
+
+    def _analyze(self, examples: Sequence[Example]) -> None:
+        rows: dict[Feed, list[WordStates]] = {}
+        for example in examples:
+            index, claims = read_claims(example, self.profile)
+            rows[feed_whole(self._analyzer, index, example.question, claims)] = []
+        budget = self._analyzer.step_tokens
+        while grants := plan({feed: _prepared(feed) for feed in rows}, budget, budget):
+            counts, words = self._analyzer.read([(feed.track, tokens) for feed, tokens in grants])
+            if words:
+                for (feed, _), *parts in zip(grants, *(part.split(counts) for part in words), strict=True):
+                    rows[feed].append(WordStates(*parts))
+        for example, (feed, found) in zip(examples, rows.items(), strict=True):
+            feed.track.close()
+            whole = WordStates(*map(torch.cat, zip(*found, strict=True)))
+            self._store[self._key(example)] = _shrink(whole._asdict())
+
+
+def _prepared(feed: Feed) -> Demand:
+    feed.track.prepare()
+    return feed.track.demand
+
+
+def feed_whole(analyzer: Analyzer, index: SourceIndex, question: str, claims: Sequence[Claim]) -> Feed:
+    feed = Feed(analyzer, index, question)
+    for claim in claims:
+        for word in claim.sentence.words:
+            feed.add_word(word)
+        feed.close_sentence(claim.sentence, claim.retrieved)
+    return feed
+
+
+def _shrink(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {
+        name: to_int8(tensor) if name == "states" else tensor.half() if tensor.is_floating_point() else tensor
+        for name, tensor in tensors.items()
+    }
+
+
+def _restore(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {
+        name: from_int8(tensor)
+        if name == "states"
+        else tensor.float()
+        if tensor.is_floating_point()
+        else tensor
+        for name, tensor in tensors.items()
+    }

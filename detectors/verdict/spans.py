@@ -1,0 +1,32 @@
+"""From logits to calibrated scores, and from scores to spans."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groundwire.detectors.bundle.manifest import Calibration
+from groundwire.detectors.verdict.smoothing import Chain
+
+
+def word_scores(
+    calibration: Calibration, chain: Chain, logits: Sequence[float], judged: Sequence[bool]
+) -> NDArray[np.float64]:
+    """For one sentence. Punctuation, list numbers and citation marks are not `judged`.
+
+    They are wrong only as far as all of their sentence is, so they take its lowest score.
+    """
+    scores = calibration(chain.smooth(logits))
+    return np.where(judged, scores, scores[list(judged)].min() if any(judged) else 0.0)
+
+
+def find_spans(
+    scores: Sequence[float], judged: Sequence[bool], threshold: float, spread: float
+) -> list[range]:
+    """Runs of words in one sentence. Marks may lie inside a span, and never begin or end one."""
+    words = [place for place, is_judged in enumerate(judged) if is_judged]
+    runs = (
+        list(run) for high, run in groupby(words, lambda place: scores[place] >= spread * threshold) if high
+    )
+    return [range(run[0], run[-1] + 1) for run in runs if max(scores[place] for place in run) >= threshold]

@@ -1,0 +1,1 @@
+"""Every stream, advanced together: each step plans, runs and applies."""

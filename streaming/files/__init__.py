@@ -1,0 +1,1 @@
+"""Whole answers, as people keep them in files."""

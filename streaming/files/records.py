@@ -1,0 +1,129 @@
+"""A whole answer as one record, its events, and its result."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from groundwire.streaming.events import (
+    Citation,
+    Delta,
+    Done,
+    End,
+    Inbound,
+    Offsets,
+    Outbound,
+    Policy,
+    Source,
+    Span,
+    Start,
+    Status,
+    Verdict,
+)
+from groundwire.streaming.files.json_files import BadEntry, read_objects
+
+# After each field's own name come those that Ragas exports use.
+_FIELD_NAMES = {
+    "id": ("id",),
+    "question": ("question", "user_input"),
+    "sources": ("sources", "retrieved_contexts", "contexts"),
+    "answer": ("answer", "response"),
+}
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    id: str | int | None = None
+    question: str | None = None
+    sources: list[str | Source]
+    answer: str
+
+
+class Result(Struct, frozen=True):
+    id: str | int | None
+    status: Status
+    score: float
+    release: int
+    reason: str | None
+    spans: list[Span]
+    citations: list[Citation]
+
+
+class MalformedRecord(ValueError):
+    """Its message names the field and quotes none of the user's text."""
+
+
+def parse_record(value: Mapping[str, Any]) -> Record:
+    """Also takes Ragas's field names, one source without its list, and a source without an id."""
+    found = {
+        field: next((name for name in names if value.get(name) is not None), None)
+        for field, names in _FIELD_NAMES.items()
+    }
+    for field in ("sources", "answer"):
+        if not found[field]:
+            others = " or ".join(f"`{name}`" for name in _FIELD_NAMES[field][1:])
+            raise MalformedRecord(f"`{field}` (or {others}) is missing or null")
+    fields = {field: value[name] for field, name in found.items() if name}
+    sources = fields["sources"]
+    if isinstance(sources, str | Mapping | Source):
+        sources = [sources]
+    if isinstance(sources, list | tuple):
+        fields["sources"] = [
+            {"id": number, **source} if isinstance(source, Mapping) else source
+            for number, source in enumerate(sources)
+        ]
+    try:
+        return msgspec.convert(fields, Record)
+    except msgspec.ValidationError as error:
+        fault, _, place = str(error).rpartition(" - at `$.")
+        field = next(field for field in fields if place.startswith(field))
+        raise MalformedRecord(f"`{found[field]}{place.removeprefix(field)}: {fault}") from None
+
+
+def read_records(path: str | Path) -> Iterator[tuple[int, Record] | BadEntry]:
+    """Each record of a file with its line number, or what is wrong with it. Raises `UnreadableFile`."""
+    for entry in read_objects(path):
+        try:
+            yield entry if isinstance(entry, BadEntry) else (entry.line, parse_record(entry.value))
+        except MalformedRecord as error:
+            yield BadEntry(entry.line, str(error))
+
+
+def record_events(
+    record: Record,
+    stream: str,
+    *,
+    chunk: int | None = None,
+    policy: Policy = "flag",
+    offsets: Offsets = "chars",
+    threshold: float | None = None,
+) -> Iterator[Inbound]:
+    """The record as a stream, `chunk` characters to a delta."""
+    yield Start(
+        stream=stream,
+        seq=0,
+        question=record.question,
+        sources=record.sources,
+        policy=policy,
+        offsets=offsets,
+        threshold=threshold,
+    )
+    size = chunk or len(record.answer) or 1
+    starts = range(0, len(record.answer), size)
+    for seq, start in enumerate(starts, 1):
+        yield Delta(stream, seq, record.answer[start : start + size])
+    yield End(stream, len(starts) + 1)
+
+
+def summarize(record_id: str | int | None, events: Iterable[Outbound]) -> Result:
+    """One stream's events, through its `done`, as a result."""
+    spans: list[Span] = []
+    citations: list[Citation] = []
+    for event in events:
+        if isinstance(event, Verdict):
+            spans += event.spans
+            citations += event.citations
+        elif isinstance(event, Done):
+            return Result(record_id, event.status, event.score, event.release, event.reason, spans, citations)
+    raise ValueError("the stream has no `done` event")

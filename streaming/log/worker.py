@@ -1,0 +1,176 @@
+"""An Analyzer's loop: records from the log into the engine, events back to the log, and commits."""
+
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from groundwire.streaming.engine.engine import Engine
+from groundwire.streaming.events import Done, Outbound, Reason, Verdict, encode
+from groundwire.streaming.log.intake import Intake
+from groundwire.streaming.log.interface import Log, LogRecord, LogUnavailable
+from groundwire.streaming.log.ledger import Ledger
+from groundwire.streaming.log.trace_headers import TraceHeaders
+
+_log = logging.getLogger(__name__)
+_CHECKPOINT_SECONDS = 1.0
+_MEASURE_RETRY_SECONDS = 5.0
+_IDLE_POLL_SECONDS = 0.25
+_DETECTOR_WAIT_SECONDS = 0.01
+_MOST_VERDICT_BYTES = 900_000
+_CUT_SPAN_CHARS = 1_000
+
+
+class Load(NamedTuple):
+    open_streams: int
+    lag: int  # records written and not yet taken in
+    partitions: int
+
+
+class Worker:
+    """It publishes only under a lease: within half a session of a commit, which proves that it is the owner.
+
+    So a replica that wakes from a long pause says nothing more about streams that have moved on without it.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        log: Log,
+        session_seconds: float,
+        trace: TraceHeaders | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._engine, self._log, self._clock = engine, log, clock
+        self._trace = trace or TraceHeaders()
+        self._intake = Intake(engine, log, self._trace)
+        self._lease_seconds = session_seconds / 2
+        self._ledgers: dict[int, Ledger] = {}
+        self._backlogs: dict[int, deque[LogRecord]] = {}  # of every partition that it owns
+        self._unpublished: list[Outbound] = []
+        self._committed_at = self._measure_at = -math.inf
+        self._lag = 0
+        self.available = True  # whether the last turn reached the log
+
+    @property
+    def load(self) -> Load:
+        """Safe to read from any thread."""
+        return Load(self._engine.open_streams, self._lag, len(self._ledgers))
+
+    def turn(self) -> None:
+        self._poll()
+        try:
+            self._adopt()
+            if not self._committed_within(min(_CHECKPOINT_SECONDS, self._lease_seconds)):
+                self._checkpoint()
+            if self._clock() >= self._measure_at:
+                self._measure()
+            self._take_in()
+            self._advance()
+        except LogUnavailable as error:
+            if self.available:
+                _log.warning("waiting for Kafka: %s", error)
+            self.available = False
+        else:
+            self.available = True
+
+    def drain(self, seconds: float) -> None:
+        """Judges what has been read, for so long, and commits. Open streams are left to the next owner."""
+        deadline = self._clock() + seconds
+        try:
+            while (self._engine.busy or self._unpublished) and self._clock() < deadline:
+                self._advance(leaving=True)
+            self._checkpoint()
+        except LogUnavailable as error:
+            _log.warning("left without a last commit: %s", error)
+
+    def _poll(self) -> None:
+        held_back = [partition for partition, backlog in self._backlogs.items() if backlog]
+        has_work = self._unpublished or self._engine.busy or (held_back and not self._engine.full)
+        polled = self._log.poll(0 if has_work and self.available else _IDLE_POLL_SECONDS, held_back)
+        for partition in self._backlogs.keys() - (polled.owned - polled.lost):
+            self._give_up(partition)
+        for partition in polled.owned:
+            self._backlogs.setdefault(partition, deque()).extend(polled.records.get(partition, ()))
+
+    def _give_up(self, partition: int) -> None:
+        del self._backlogs[partition]
+        if ledger := self._ledgers.pop(partition, None):
+            self._unpublished = [event for event in self._unpublished if event.stream not in ledger.open]
+            self._engine.drop(*ledger.open)
+            for stream in ledger.open:
+                self._trace.drop(stream)
+                del self._intake.ledgers[stream]
+
+    def _adopt(self) -> None:
+        for partition in self._backlogs.keys() - self._ledgers.keys():
+            self._ledgers[partition] = Ledger(self._log, partition, self._clock())
+            self._committed_at = -math.inf
+
+    def _take_in(self) -> None:
+        now = self._clock()
+        # The longest wait first, so that no partition takes all the room.
+        for ledger in sorted(self._ledgers.values(), key=lambda ledger: ledger.clock):
+            self._intake.take(ledger, self._backlogs[ledger.partition], now)
+
+    def _advance(self, leaving: bool = False) -> None:
+        if not self._unpublished and self._engine.busy:
+            self._unpublished = self._engine.step()
+            if not self._unpublished:
+                self._engine.wait(_DETECTOR_WAIT_SECONDS)
+        if self._unpublished and not self._committed_within(self._lease_seconds):
+            self._checkpoint()
+        for event in self._unpublished:
+            # The detectors may be shutting down too. That is no fault of the stream's.
+            if not (leaving and isinstance(event, Done) and event.reason == Reason.DETECTOR_DOWN):
+                self._publish(event)
+        self._unpublished = []
+
+    def _publish(self, event: Outbound) -> None:
+        ledger, value = self._intake.ledgers[event.stream], encode(event)
+        if len(value) > _MOST_VERDICT_BYTES and isinstance(event, Verdict):
+            # Source ids and white space can be of any length, and a verdict that no record holds would
+            # stop its partition.
+            spans = [
+                replace(span, text=span.text[:_CUT_SPAN_CHARS], label="unsupported", evidence=[])
+                for span in event.spans
+            ]
+            value = encode(replace(event, spans=spans, citations=[]))
+        send = partial(self._log.publish, ledger.verdict_partition, event.stream.encode(), value)
+        self._trace.publish(event, send)
+        if isinstance(event, Done):
+            ledger.finish(event.stream, self._clock())
+            del self._intake.ledgers[event.stream]
+            self._engine.drop(event.stream)  # the ledger remembers it now, as long as the partition is here
+
+    def _committed_within(self, seconds: float) -> bool:
+        return 0 <= self._clock() - self._committed_at < seconds
+
+    def _checkpoint(self) -> None:
+        """Flush, then commit: an offset passes a stream only when all its events are safe in the log."""
+        self._log.flush()
+        asked_at = self._clock()
+        self._log.commit({partition: ledger.commit() for partition, ledger in self._ledgers.items()})
+        self._committed_at = asked_at
+
+    def _measure(self) -> None:
+        """Finds the lag, and applies the time limits: by record time while behind, else by the wall clock."""
+        now, lag = self._clock(), 0
+        # If one partition has no leader this times out, and the others must get their turns in between.
+        self._measure_at = now + _MEASURE_RETRY_SECONDS
+        ends = self._log.ends(self._ledgers)
+        verdict_ends = self._log.verdict_ends({ledger.verdict_partition for ledger in self._ledgers.values()})
+        for partition, ledger in self._ledgers.items():
+            ledger.verdict_end = verdict_ends[ledger.verdict_partition]
+            unread = max(0, ends[partition] - self._log.position(partition)) + len(self._backlogs[partition])
+            if not unread:
+                ledger.clock = max(ledger.clock, now)
+            self._engine.expire(ledger.clock, ledger.open)
+            lag += unread
+        self._engine.shed(now)
+        self._lag, self._measure_at = lag, now + _CHECKPOINT_SECONDS

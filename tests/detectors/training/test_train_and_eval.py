@@ -1,0 +1,113 @@
+"""A user trains on their own labelled file, evaluates the bundle, and checks answers with it."""
+
+import json
+import random
+
+import msgspec
+import pytest
+from click.testing import CliRunner
+
+from groundwire.detectors.analyzer.analyzer import Analyzer
+from groundwire.detectors.bundle.bundle import Bundle, BundleError
+from groundwire.detectors.bundle.profiles import BaseModel
+from groundwire.services.cli.main import main
+
+
+def labelled(path, count, seed):
+    rng = random.Random(seed)
+    with path.open("w") as file:
+        for number in range(count):
+            rooms, said = rng.sample(range(10, 99), 2)
+            for value in (rooms, said):
+                spans = [] if value == rooms else [{"start": 14, "end": 16, "type": "contradicted"}]
+                source = f"The hotel by gate {seed}{number} has {rooms} rooms. It is near the sea."
+                print(
+                    json.dumps(
+                        {"sources": [source], "answer": f"The hotel has {value} rooms.", "spans": spans}
+                    ),
+                    file=file,
+                )
+    return str(path)
+
+
+def groundwire(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+@pytest.fixture(scope="module")
+def trained(tiny, tmp_path_factory):
+    """With an observer of its own, as the `paper` profile has."""
+    folder = tmp_path_factory.mktemp("trained")
+    profile = msgspec.structs.replace(
+        tiny.manifest.profile, observer=BaseModel(tiny.manifest.profile.analyzer.name)
+    )
+    (folder / "profile.json").write_bytes(msgspec.json.encode(profile))
+    common = ["--no-built-in", "--cache", folder / "cache"]
+    data = [labelled(folder / "a.jsonl", 30, 1), labelled(folder / "b.jsonl", 30, 2)]
+    train = ["train", "--data", *data, "--profile", folder / "profile.json", *common]
+    groundwire(*train, "--out", folder / "bundle", "--epochs", 40)
+    test = labelled(folder / "test.jsonl", 10, 3)
+    evaluate = [
+        "eval",
+        "--data",
+        test,
+        "--bundle",
+        folder / "bundle",
+        "--plot",
+        folder / "eval.png",
+        "--json",
+        *common,
+    ]
+    return folder, train, evaluate
+
+
+def test_the_bundle_learns_and_serves(trained):
+    folder, _, _ = trained
+    lines = groundwire(
+        "check", folder / "test.jsonl", "--json", "--bundle", folder / "bundle"
+    ).stdout.splitlines()
+    assert [json.loads(line)["status"] for line in lines] == ["grounded", "flagged"] * 10
+
+
+def test_evaluation_from_the_cache_equals_running_the_models(trained):
+    folder, _, evaluate = trained
+    cached, live = (json.loads(groundwire(*evaluate, *extra).stdout)["tasks"] for extra in ([], ["--live"]))
+    assert cached["Own"]["span_f1"] > 0.9
+    assert cached["Changed"]["evidence_accuracy"] > 0.9
+    assert cached["Pooled"] == cached["Own"] == pytest.approx(live["Own"], abs=0.02)
+    assert (folder / "eval.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_ablation_has_a_row_for_each_method(trained):
+    folder, _, evaluate = trained
+    rows = json.loads(
+        groundwire(*evaluate, "--ablate", folder / "a.jsonl", "--ablate", folder / "b.jsonl").stdout
+    )["ablation"]
+    assert len(rows) == 8
+    assert rows["All fused"]["token_auc"] > rows["Aligner"]["token_auc"]
+
+
+def test_a_second_run_reads_the_cache(trained, monkeypatch):
+    folder, train, _ = trained
+    monkeypatch.setattr(Analyzer, "read", lambda *_: pytest.fail("the analyzer ran again"))
+    groundwire(*train, "--out", folder / "again", "--epochs", 1)
+    assert (
+        Bundle.open(folder / "again")
+        .tensors("lens")["lens"]
+        .equal(Bundle.open(folder / "bundle").tensors("lens")["lens"])
+    )
+
+
+def test_too_little_data_is_refused_at_once(tmp_path):
+    result = groundwire("train", "--data", labelled(tmp_path / "one.jsonl", 1, 1), "--no-built-in", status=2)
+    assert "give more groups" in result.stderr
+
+
+def test_a_bundle_from_a_later_format_or_not_shipped_says_so(tmp_path):
+    (tmp_path / "manifest.json").write_text('{"format": 2, "parts": []}')
+    with pytest.raises(BundleError, match="has format 2"):
+        Bundle.open(tmp_path)
+    with pytest.raises(BundleError, match="groundwire train --profile large"):
+        Bundle.open("large")

@@ -1,0 +1,145 @@
+import json
+from html.parser import HTMLParser
+
+import pytest
+from click.testing import CliRunner
+
+from benchmarks.rigs.scripted import scripted_transport
+from groundwire.services.cli.main import main
+
+GOOD = {"id": "good", "sources": "The bridge opened in 1932.", "answer": "It opened in 1932."}
+WRONG = {"id": "wrong", "sources": ["The 🌉 opened in 1932. It is red."], "answer": "Hi 🌉. In 1958. Bye."}
+BARE = {"sources": [], "answer": "Hi."}
+
+
+def check(*rows, options=()):
+    text = "\n".join(row if isinstance(row, str) else json.dumps(row) for row in rows)
+    return CliRunner().invoke(main, ["check", "-", *options], input=text, catch_exceptions=False)
+
+
+def results(run):
+    return [json.loads(line) for line in run.stdout.splitlines()]
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    monkeypatch.setattr("groundwire.services.guard._load_embedded", lambda _: scripted_transport("1958"))
+
+
+def test_json_has_one_line_for_each_record_in_order(scripted):
+    run = check(WRONG, GOOD, BARE, options=["--json", "--offsets", "utf16"])
+    wrong, good, bare = results(run)
+    assert list(wrong) == ["id", "status", "score", "release", "reason", "spans", "citations"]
+    assert (wrong["spans"][0]["start"], good["status"], bare["reason"]) == (10, "grounded", "no_sources")
+    assert run.exit_code == 0
+    assert run.stderr == "3 records checked: 1 flagged, 1 grounded, 1 unverified\n"
+
+
+def test_a_bad_record_is_named_and_the_others_go_on(scripted):
+    run = check("oops", GOOD, "", {"sources": [], "response": 7}, WRONG, options=["--json"])
+    assert [result["id"] for result in results(run)] == ["good", "wrong"]
+    assert "standard input, line 1: not JSON" in run.stderr
+    assert "standard input, line 4: `response`: Expected `str`" in run.stderr
+    assert run.exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "status"),
+    [
+        (GOOD, ["--fail-on", "flagged"], 0),
+        (WRONG, ["--fail-on", "flagged"], 1),
+        (WRONG, ["--fail-on", "flagged", "--policy", "block"], 1),
+        (WRONG, ["--fail-on", "flagged", "--threshold", "0.95"], 0),
+        (BARE, ["--fail-on", "flagged"], 0),
+        (BARE, ["--fail-on", "flagged", "--fail-on", "unverified"], 1),
+        (GOOD, ["--chunk", "0"], 2),
+        (GOOD, ["--threshold", "nan"], 2),
+    ],
+)
+def test_exit_status(scripted, row, options, status):
+    assert check(row, options=options).exit_code == status
+
+
+def test_files_that_cannot_be_used(scripted, tmp_path):
+    path = tmp_path / "a.jsonl.gz"
+    path.write_text(json.dumps(GOOD))
+    for arguments, message in [
+        ([tmp_path / "absent"], "does not exist"),
+        ([path], "cannot read"),
+        ([path, "--html", path], "overwrite"),
+        ([path, "--html", tmp_path / "absent" / "a.html"], "cannot write"),
+    ]:
+        run = CliRunner().invoke(main, ["check", *map(str, arguments)])
+        assert (run.exit_code, message in run.stderr) == (2, True)
+    assert json.loads(path.read_text()) == GOOD
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_text_cannot_act_on_the_terminal(scripted, options):
+    nasty = "\x1b]0;title\x07 \x9b2J \u202e \ud83c [bold]:smile:"
+    run = check(
+        {"id": nasty, "sources": [{"id": nasty, "text": nasty}], "answer": f"{nasty} 1958"}, options=options
+    )
+    assert not set("\x1b\x07\x9b\u202e") & set(run.stdout)
+    assert "[bold]:smile: 1958" in run.stdout or results(run)[0]["id"] == nasty
+
+
+def test_people_see_spans_and_evidence(scripted):
+    assert check(WRONG).stdout.splitlines()[:4] == [
+        "wrong  flagged (score 0.90)",
+        "Hi 🌉. In 1958. Bye.",
+        '  contradicted "1958" (0.90)',
+        "    [0] The 🌉 opened in 1932.",
+    ]
+
+
+class Marks(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.texts, self._open = set(), {}, None
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self._open = dict(attributes).get("class")
+
+    def handle_endtag(self, tag):
+        self._open = None
+
+    def handle_data(self, data):
+        self.texts.setdefault(self._open, []).append(data)
+
+
+@pytest.mark.parametrize("unit", ["chars", "utf16", "utf8"])
+def test_the_report_marks_spans_and_evidence_and_keeps_text_as_text(scripted, tmp_path, unit):
+    markup = "<script>alert(1)</script><img src=x>"
+    hostile = {
+        "id": markup,
+        "question": markup,
+        "sources": [{"id": markup, "text": markup}],
+        "answer": markup,
+    }
+    options = ["--html", str(tmp_path / "report.html"), "--offsets", unit, "--policy", "block"]
+    check(WRONG, hostile, "oops", options=options)
+    page = Marks((tmp_path / "report.html").read_text("utf-8"))
+    assert page.texts["contradicted"] == ["1958"]
+    assert page.texts["evidence"] == ["The 🌉 opened in 1932."]
+    assert page.texts["withheld"] == [" In ", ". Bye."]
+    assert markup in page.texts["answer text"]
+    assert not {"script", "img"} & page.tags
+    assert page.texts["tally"][0].startswith("2 records checked: 1 blocked, 1 grounded; 1 could not be read")
+
+
+def test_real_models_give_the_same_spans_however_records_are_fed(tiny, cases):
+    def spans(*options):
+        run = check(*list(cases.values())[:4], options=["--json", "--bundle", str(tiny.folder), *options])
+        return [(row["id"], [(s["start"], s["end"]) for s in row["spans"]]) for row in results(run)]
+
+    together = spans()
+    assert any(found for _, found in together)
+    assert together == spans("--chunk", "3", "--in-flight", "1")
+
+
+def test_a_wrong_bundle_is_named(tmp_path):
+    run = check(GOOD, options=["--bundle", str(tmp_path)])
+    assert (run.exit_code, "is not a bundle" in run.stderr) == (2, True)

@@ -1,0 +1,79 @@
+"""Faults with streams in mid-answer. After each, readers have what an undisturbed run gives."""
+
+from benchmarks.rigs.service import assert_sound, group_members, new_name, wait_until
+from groundwire.streaming.events import Done, Verdict
+from groundwire.streaming.files.records import record_events
+
+IMPATIENT = {"detector_seconds": 5, "detector_attempts": 2}
+
+
+def wait_for_analyzers(deployment, count):
+    wait_until(lambda: group_members(deployment.connection) == count, f"{count} Analyzers own partitions", 1)
+
+
+def test_an_analyzer_and_a_detector_are_killed(service, converse):
+    conversation = converse()
+    for replica in service.replicas("Analyzer"):
+        replica.kill()
+    conversation.send_part()
+    converse().finish()
+    for replica in service.replicas("Entailment"):
+        replica.kill()
+    conversation.finish()
+
+
+def test_analyzers_scale_up_and_down_with_open_streams(service, deployment, converse):
+    staying, crowd = converse(), converse(copies=6)
+    wait_for_analyzers(deployment, 2)
+    staying.send_part()
+    crowd.finish()
+    wait_for_analyzers(deployment, 1)
+    staying.finish()
+    wait_until(lambda: len(service.replicas("Analyzer")) == 1, "the second replica has gone")
+
+
+def test_the_broker_restarts(service, kafka, converse):
+    conversation, analyzers = converse(), service.replicas("Analyzer")
+    conversation.send_part()
+    kafka.stop()
+    kafka.start()
+    conversation.finish()
+    assert service.replicas("Analyzer") == analyzers
+
+
+def test_a_second_cluster_joins_the_group_and_the_first_drains(service, deployment, converse):
+    conversation = converse()
+    deployment.start(**IMPATIENT)
+    wait_for_analyzers(deployment, 2)
+    conversation.send_part()
+    processes = service.processes
+    assert service.terminate() == 0
+    conversation.finish()
+    assert deployment.password not in service.log
+    wait_until(lambda: not any(process.is_running() for process in processes), "its processes have gone")
+
+
+def test_a_detector_hangs_and_then_the_whole_service_is_killed(deployment, traffic, converse, answers):
+    service, name = deployment.service(**IMPATIENT), new_name()
+    conversation = converse()
+    events = list(record_events(answers[1][0], name, chunk=5))
+    half = len(events) // 2
+    traffic.send(events[:half])
+    traffic.wait_for(Verdict, [name])
+    converse().finish()  # by its end, the sentences sent before it are judged too
+
+    (detector,) = service.replicas("Entailment")
+    detector.suspend()
+    traffic.send(events[half:])
+    traffic.wait_for(Done, [name])
+    assert (traffic.events[name][-1].status, traffic.events[name][-1].reason) == (
+        "unverified",
+        "detector_down",
+    )
+
+    # The open streams hold the commit back, so a service with a sound detector reads that stream again.
+    service.kill()
+    conversation.send_part()
+    deployment.start()
+    conversation.finish()
+    assert_sound(traffic.events[name])

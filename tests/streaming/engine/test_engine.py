@@ -1,0 +1,98 @@
+"""The engine over the real detector: exceptions, large sources, and memory."""
+
+import pytest
+
+from groundwire.detectors.detector import load_detector
+from groundwire.streaming.engine.engine import Engine
+from groundwire.streaming.events import Done, Verdict
+from tests.support.streams import assert_same, events_for, run
+
+
+@pytest.fixture
+def engine(tiny):
+    return Engine(load_detector(tiny), step_tokens=200)
+
+
+@pytest.fixture
+def english(cases):
+    return [case for case in cases.values() if case["answer"].isascii()][:4]
+
+
+def assert_empty(engine):
+    analyzer = engine.detector.analyzer
+    analyzer.prompts.evict()
+    assert (engine.open_streams, analyzer.model.pool.used, engine.detector.cache_use) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("failing_pass", [1, 3, 12])
+def test_an_exception_in_a_packed_pass_changes_no_verdict(engine, english, failing_pass, monkeypatch):
+    streams = [[events_for(case, range(0, 300, 9)) for case in english * 2] for _ in range(2)]
+    expected = run(engine, *streams[0])
+    engine.detector.reset()
+    model, passes = engine.detector.analyzer.model, iter(range(1, 10_000))
+    forward = model.forward
+
+    def failing(*runs):
+        if next(passes) == failing_pass:
+            model.pool.keys_values[:, :, 1:4000] = float("nan")
+            raise MemoryError
+        return forward(*runs)
+
+    monkeypatch.setattr(model, "forward", failing)
+    for events, undisturbed in zip(run(engine, *streams[1], step_share=0.1), expected, strict=True):
+        assert_same(events, undisturbed)
+    assert next(passes) > failing_pass
+    assert_empty(engine)
+
+
+def test_a_stream_that_always_raises_ends_alone_and_its_text_stays_out_of_the_log(
+    engine, english, monkeypatch, caplog
+):
+    expected = run(engine, *(events_for(case) for case in english))
+    prompter = engine.detector.analyzer.prompter
+    tokenize = prompter.word
+
+    def failing(word):
+        if word.text == "Xyzzy":
+            raise ValueError(word.text)
+        return tokenize(word)
+
+    monkeypatch.setattr(prompter, "word", failing)
+    poisoned = events_for({**english[0], "answer": "It is so. Xyzzy is not."}, [5, 12])
+    bad, *others = run(engine, poisoned, *(events_for(case, [20, 40]) for case in english))
+    assert (bad[-1].status, bad[-1].reason) == ("unverified", "internal_error")
+    for events, undisturbed in zip(others, expected, strict=True):
+        assert_same(events, undisturbed)
+    assert "ValueError" in caplog.text and "Xyzzy" not in caplog.text
+    assert_empty(engine)
+
+
+def test_a_stream_that_cannot_be_opened_ends_alone(engine, english, monkeypatch):
+    open_reading = engine.detector.open
+    monkeypatch.setattr(
+        engine.detector,
+        "open",
+        lambda name, question, *rest: open_reading(name, question, *rest) if question else 1 / 0,
+    )
+    streams = [events_for({**english[0], "question": question}) for question in ("Why?", None, "How?")]
+    assert [events[-1].reason for events in run(engine, *streams, step_share=0)] == [
+        None,
+        "internal_error",
+        None,
+    ]
+    assert_empty(engine)
+
+
+def test_a_short_stream_is_done_while_a_huge_source_is_still_being_read(engine, english):
+    source = " ".join(f"Shelf {number} holds {number * 7} boxes." for number in range(17_000))
+    assert len(source) > 500_000
+    huge, short = (
+        events_for({"sources": [source], "answer": "Shelf 3 holds 21 boxes."}),
+        events_for(english[0]),
+    )
+    for event in huge + short:
+        engine.submit(event)
+    events = [event for event in engine.drain() if isinstance(event, Verdict | Done)]
+    assert [event.stream for event in events[-2:]] == [huge[0].stream] * 2
+    assert events[-1].reason is None
+    assert_empty(engine)
