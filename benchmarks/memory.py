@@ -24,8 +24,8 @@ def main(streams, bundle):
     rig, began = Rig(detector), time.process_time()
 
     def report(label):
-        memory, cached = psutil.Process().memory_info().rss / 2**20, detector.analyzer.model.pool.used
-        held = cached - detector.analyzer.prompts.idle_tokens
+        memory, cached = psutil.Process().memory_info().rss / 2**20, detector.analyzer.pool.used
+        held = cached - detector.analyzer.sources.idle_slots
         print(
             f"{label:>14}: {memory:6.1f} MB resident, {rig.engine.open_streams} open, {held} cache slots held"
         )

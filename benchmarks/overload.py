@@ -67,7 +67,7 @@ def offer(rig, rate, seconds):
 @bundle_option
 def main(deadline, bundle):
     torch.set_num_threads(1)
-    slot_bytes = load_detector(bundle, cache_bytes=1 << 28).analyzer.model.pool.slot_bytes
+    slot_bytes = load_detector(bundle, cache_bytes=1 << 28).analyzer.pool.slot_bytes
     rig = Rig(load_detector(bundle, cache_bytes=ADMITTED_SLOTS * slot_bytes), overload_seconds=3600)
     rate = max(capacity(rig) for _ in range(2))
     rig = Rig(rig.engine.detector, overload_seconds=deadline)

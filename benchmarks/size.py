@@ -31,13 +31,13 @@ def sized(records, source_times, answer_times, seed):
 
 def stream(detector, record):
     """Returns the most bytes of the key-value cache that it held."""
-    detector.analyzer.prompts.evict()
-    engine, pool, slots = Engine(detector), detector.analyzer.model.pool, 0
+    detector.analyzer.sources.evict()
+    engine, pool, slots = Engine(detector), detector.analyzer.pool, 0
     for event in record_events(record, "stream", chunk=40):
         engine.submit(event)
         while engine.busy:
             events = engine.step()
-            slots = max(slots, pool.used - detector.analyzer.prompts.idle_tokens)
+            slots = max(slots, pool.used - detector.analyzer.sources.idle_slots)
     assert events[-1].reason is None
     return slots * pool.slot_bytes
 

@@ -13,7 +13,7 @@ from groundwire.detectors.answer import OpenAnswer
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.features.surprisal import SURPRISAL_FEATURES
 from groundwire.detectors.features.text import TEXT_FEATURES
-from groundwire.detectors.nn.loading import default_device
+from groundwire.detectors.nn.processor import Processor, choose_processor
 from groundwire.detectors.sentence.dispatch import Dispatch, OpenSentence
 from groundwire.detectors.sentence.interface import Dispatcher, Role
 from groundwire.detectors.sentence.loading import local_dispatchers
@@ -27,8 +27,6 @@ from groundwire.streaming.findings import Closed, Findings, Judgement, SourceTex
 
 _WORD_FEATURES = TEXT_FEATURES + SURPRISAL_FEATURES
 _INDEX_CHARS_IN_A_STEP = 16_000
-_CPU_CACHE_BYTES = 4 << 30
-_GPU_CACHE_SHARE = 0.6
 
 
 class BundleDetector:
@@ -166,29 +164,20 @@ class BundleDetector:
 
 
 def load_tables() -> None:
-    """The language and unit tables take seconds to load, which the first stream to need them would pay."""
+    """The language and unit tables take a second to load, which the first stream to need them would pay."""
     is_foreign("Guests get free breakfast on weekdays.")
     find_values("5 km")
 
 
-def default_cache_bytes(device: torch.device) -> int:
-    return (
-        int(_GPU_CACHE_SHARE * torch.cuda.mem_get_info(device)[0])
-        if device.type == "cuda"
-        else _CPU_CACHE_BYTES
-    )
-
-
 def load_detector(
     bundle: Bundle,
+    processor: Processor | None = None,
     dispatchers: Mapping[Role, Dispatcher] | None = None,
     cache_bytes: int | None = None,
-    device: torch.device | None = None,
 ) -> BundleDetector:
     """Without `dispatchers` the sentence detectors run in this process."""
-    device = device or default_device()
+    processor = processor or choose_processor()
     if dispatchers is None:
-        dispatchers = local_dispatchers(bundle, device)
-    lens = bundle.tensors("lens")["lens"]
-    analyzer = Analyzer(bundle.manifest.profile, lens, device, cache_bytes or default_cache_bytes(device))
+        dispatchers = local_dispatchers(bundle, processor)
+    analyzer = Analyzer(bundle.manifest.profile, bundle.tensors("lens")["lens"], processor, cache_bytes)
     return BundleDetector(bundle, analyzer, dispatchers)

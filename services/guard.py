@@ -45,6 +45,7 @@ def _load_embedded(settings: Settings) -> Transport:
     # Here, so that a Kafka client never loads torch.
     from groundwire.detectors.bundle.bundle import Bundle
     from groundwire.detectors.detector import load_detector
+    from groundwire.detectors.nn.processor import choose_processor
     from groundwire.detectors.sentence.loading import local_dispatchers
     from groundwire.services.telemetry.calls import observed_calls
     from groundwire.services.telemetry.detector import ObservedDetector
@@ -53,6 +54,7 @@ def _load_embedded(settings: Settings) -> Transport:
     from groundwire.streaming.engine.engine import Engine
 
     traces: Traces = {}
-    bundle = Bundle.open(settings.bundle)
-    detector = load_detector(bundle, observed_calls(local_dispatchers(bundle), traces), settings.cache_bytes)
+    bundle, processor = Bundle.open(settings.bundle), choose_processor(settings.precision)
+    dispatchers = observed_calls(local_dispatchers(bundle, processor), traces)
+    detector = load_detector(bundle, processor, dispatchers, settings.cache_bytes)
     return ObservedTransport(Engine(ObservedDetector(detector, traces), settings.limits), traces, sheds=False)

@@ -31,6 +31,12 @@ def is_loopback(host: str) -> bool:
 
 class Settings(Struct, frozen=True, kw_only=True):
     bundle: Annotated[str, Meta(description="A shipped bundle's name, or a bundle's folder.")] = "small"
+    precision: Annotated[
+        Literal["fast", "exact"],
+        Meta(
+            description="`fast` rounds to what the processor does best. `exact` repeats its scores to 1e-4."
+        ),
+    ] = "fast"
     host: Annotated[str, Meta(description="The address that HTTP listens on.")] = "127.0.0.1"
     port: Annotated[int, Meta(ge=1, le=65_535, description="The HTTP port.")] = 8400
     api_key: Annotated[
@@ -68,7 +74,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     ] = 6.0
 
     cache_megabytes: Annotated[
-        Count | None, Meta(description="An Analyzer's key-value cache. Unset: 4096, or 60% of a free GPU.")
+        Count | None,
+        Meta(description="An Analyzer's key-value cache. Unset: 4096, or what its share of a GPU leaves."),
     ] = None
     detector_seconds: Annotated[
         Seconds, Meta(description="How long one call to a sentence detector may take.")

@@ -1,6 +1,8 @@
 """What each folder may import, even inside a function."""
 
 import ast
+import subprocess
+import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -73,3 +75,16 @@ def test_benchmarks_do_not_import_the_tests():
 )
 def test_each_way_of_importing_is_seen(source):
     assert breaches(source, Path("streaming/client"))
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("services.cluster.app", {"torch", "transformers"}),
+        ("detectors.detector", {"transformers.modeling_utils", "sklearn", "matplotlib"}),
+        ("detectors.sentence.entailment", {"transformers.modeling_utils", "pint", "py3langid"}),
+    ],
+)
+def test_a_process_does_not_import_what_it_does_not_use(module, unwanted):
+    code = f"import sys, groundwire.{module}; print(*sys.modules)"
+    assert unwanted & set(subprocess.check_output([sys.executable, "-c", code], text=True).split()) == set()

@@ -4,7 +4,15 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 from groundwire.streaming.events import Rejected
-from groundwire.streaming.log.interface import Commit, Headers, LogRecord, LogUnavailable, PlainRecord, Polled
+from groundwire.streaming.log.interface import (
+    Commit,
+    Headers,
+    LogRecord,
+    LogUnavailable,
+    Pending,
+    PlainRecord,
+    Polled,
+)
 
 
 class MemoryBroker:
@@ -79,10 +87,12 @@ class MemoryLog:
         rejected = Rejected("answers", partition, offset, cause, detail)
         self.in_flight.append(lambda: self._broker.rejected.append(rejected))
 
-    def flush(self) -> None:
+    def flush(self) -> Pending:
         self.deliver(len(self.in_flight))
+        return lambda: True
 
-    def commit(self, commits: Mapping[int, Commit]) -> None:
+    def commit(self, commits: Mapping[int, Commit]) -> Pending:
         if self._lost:
             raise LogUnavailable("the group has moved on")
         self._broker.commits.update(commits)
+        return lambda: True

@@ -57,7 +57,9 @@ def group_members(connection):
 
 
 class Service:
-    def __init__(self, bundle, connection=None, launcher=(), environment=None, **settings):
+    def __init__(
+        self, bundle, connection=None, launcher=(), environment=None, program=GROUNDWIRE, **settings
+    ):
         self.port, self.settings = free_port(), settings
         self.url = f"http://127.0.0.1:{self.port}"
         kafka = {**topic_settings(connection), "group": group_of(connection)} if connection else {}
@@ -66,7 +68,7 @@ class Service:
         self._log = Path(self._folder.name, "log")
         with self._log.open("w") as log:
             self.process = psutil.Popen(
-                [*launcher, GROUNDWIRE, "serve", *as_options(options)],
+                [*launcher, program, "serve", *as_options(options)],
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 # A killed service cannot remove its own files.

@@ -12,6 +12,7 @@ from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.bundle.manifest import Calibration, Decision, Manifest, Widths
 from groundwire.detectors.bundle.profiles import BaseModel, Profile
 from groundwire.detectors.detector import load_detector
+from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.sentence.aligner import AlignerModel
 from groundwire.detectors.verdict.head import Fusion
 from groundwire.services.demo import load_examples
@@ -89,7 +90,7 @@ def tiny_bundle(folder: Path, **overrides) -> Bundle:
     widths = Widths(states=3 * WIDTH, signals=LAYERS * HEADS + 9, entailment=WIDTH)
     fusion = Fusion(widths, Decision().trust)
     torch.nn.init.zeros_(fusion.output.bias)
-    aligner = AlignerModel(profile.aligner, torch.device("cpu")).trained_parameters()
+    aligner = AlignerModel(profile.aligner, Processor()).trained_parameters()
     parts = {
         "fusion": fusion.state_dict(),
         "aligner": {name: parameter.detach() for name, parameter in aligner.items()},
@@ -107,7 +108,7 @@ def tiny_bundle(folder: Path, **overrides) -> Bundle:
 
 def _middle_logit(bundle: Bundle) -> float:
     """Of a sample's sentences. Where random weights put it changes with every change to the features."""
-    engine = Engine(load_detector(bundle))
+    engine = Engine(load_detector(bundle, Processor()))
     for number, example in enumerate(load_examples()):
         for event in record_events(example, str(number)):
             engine.submit(event)

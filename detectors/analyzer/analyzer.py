@@ -7,17 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, layer_norm
-from transformers import AutoModelForCausalLM
 
 from groundwire.detectors.analyzer.attention import Run
-from groundwire.detectors.analyzer.cache import PromptCache, Tokens
+from groundwire.detectors.analyzer.budget import default_cache_bytes
+from groundwire.detectors.analyzer.cache import SlotPool, SourceCache, Tokens
 from groundwire.detectors.analyzer.lens import Lens
 from groundwire.detectors.analyzer.model import PackedModel, TokenStates
 from groundwire.detectors.analyzer.prompts import Prompter
+from groundwire.detectors.analyzer.residual import MOST_SLOTS
 from groundwire.detectors.analyzer.track import Batch, Track
 from groundwire.detectors.bundle.profiles import Profile
 from groundwire.detectors.features.surprisal import SURPRISAL_FEATURES, word_surprisal
-from groundwire.detectors.nn.loading import load_model, load_tokenizer
+from groundwire.detectors.nn.loading import Checkpoint, load_tokenizer
+from groundwire.detectors.nn.processor import Processor
 
 _SIZES = 3
 _STEP_TOKENS = {"cpu": 1024, "cuda": 16384}
@@ -32,55 +34,79 @@ class WordStates(NamedTuple):
 
 
 class Analyzer:
-    def __init__(self, profile: Profile, lens: Tensor, device: torch.device, cache_bytes: int) -> None:
-        model = load_model(AutoModelForCausalLM, profile.analyzer, device)
-        self.profile = profile
+    def __init__(
+        self, profile: Profile, lens: Tensor, processor: Processor, cache_bytes: int | None = None
+    ) -> None:
+        weights = Checkpoint(profile.analyzer, "model.")
+        self.profile, self.device = profile, processor.device
+        self.step_tokens = _STEP_TOKENS[self.device.type]
+        self.model = model = PackedModel(weights, processor)
         self.prompter = Prompter(load_tokenizer(profile.analyzer))
-        self.model = PackedModel(model, cache_bytes)
-        self.prompts = PromptCache(self.model.pool)
-        self.signal_width = self.model.look_back_width + _SIZES + SURPRISAL_FEATURES
-        self._lens = Lens(model, lens, profile.lens_vocabulary)
-        self.device, self.step_tokens = device, _STEP_TOKENS[device.type]
+        self.signal_width = model.look_back_width + _SIZES + SURPRISAL_FEATURES
+        tied = "lm_head.weight" not in weights
+        unembedding = model.embeddings if tied else weights.table("lm_head.weight", processor)
+        self._lens = Lens(unembedding, lens, profile.lens_vocabulary, processor)
+        self._opening = self._read_opening(processor)
+        # A step may add a quarter for sources. The residual gathers keys and two passes' states.
+        scratch = 4 * (5 * self.step_tokens // 4 * model.row_floats + 3 * MOST_SLOTS * model.width)
+        cache_bytes = cache_bytes or default_cache_bytes(processor, scratch)
+        self.pool = SlotPool(model.cache_shape, model.width, cache_bytes, processor)
+        self.sources = SourceCache(self.pool)
 
     @property
     def capacity(self) -> int:
         """The cache slots that can be promised to streams."""
-        return self.model.pool.capacity - self.prompts.spare_tokens
+        return self.pool.capacity - self.sources.spare_slots
 
     def clear(self) -> None:
         """Empties the cache. Earlier tracks must not be used, nor closed."""
-        self.model.pool.clear()
-        self.prompts = PromptCache(self.model.pool)
+        self.pool.clear()
+        self.sources = SourceCache(self.pool)
 
     def track(self, question: Tokens) -> Track:
-        return Track(
-            self.model.pool, self.prompts, self.prompter.opening, question, self.profile.answer_window
-        )
+        return Track(self.pool, self.sources, self.prompter.opening, question, self.profile.answer_window)
 
     @torch.inference_mode()
     def read(self, grants: Sequence[tuple[Track, int]]) -> tuple[list[int], WordStates | None]:
         """Reads about the granted tokens of each track. Returns the words that each completed, in order."""
         batch = Batch()
         counts = [track.take(tokens, batch) for track, tokens in grants]
-        if not batch.sourced and not batch.prompts:
-            return counts, None
-        states = self.model.forward(batch.sourced, batch.bare, batch.prompts)
-        return counts, self._by_word(batch, states) if batch.sourced else None
+        states = self.read_tokens(batch)
+        return counts, self._by_word(batch, states) if states else None
+
+    def read_tokens(self, batch: Batch) -> TokenStates | None:
+        for lane in batch.openings:
+            self.pool.keys_values.narrow(2, lane, self._opening.shape[2]).copy_(self._opening)
+        return (
+            self.model.forward(self.pool, batch.answers, batch.prompts)
+            if batch.answers or batch.prompts
+            else None
+        )
+
+    @torch.inference_mode()
+    def _read_opening(self, processor: Processor) -> Tensor:
+        """The keys and values of the chat template's first tokens, with which every lane begins."""
+        tokens, shape, width = self.prompter.opening, self.model.cache_shape, self.model.width
+        pool = SlotPool(
+            shape, width, len(tokens) * SlotPool.bytes_in_a_slot(shape, width, processor), processor
+        )
+        if tokens:
+            self.model.forward(pool, [], [Run(tokens, 0, 0)])
+        return pool.keys_values
 
     def _by_word(self, batch: Batch, tokens: TokenStates) -> WordStates:
-        lengths = np.array([len(word) for words in batch.words for word in words])
-        runs = list(zip(batch.sourced, batch.bare, batch.lead_ins, strict=True))
-        kept = np.concatenate([np.arange(len(run.tokens)) >= lead_in for run, _, lead_in in runs])
-        columns = [
-            np.flatnonzero(kept),
-            np.repeat(np.arange(len(lengths)), lengths),
-            np.concatenate([run.tokens[lead_in:] for run, _, lead_in in runs]),
-            np.concatenate([_slots_before(run, lead_in) for run, _, lead_in in runs]),
-            np.concatenate([_slots_before(run, lead_in) for _, run, lead_in in runs]),
-        ]
-        packed = torch.from_numpy(np.stack(columns)).to(self.device)
-        rows, word_of_token, token_ids = packed[:3]
-        sourced, delta, residual, look_back = (part[rows].float() for part in tokens)
+        lengths = np.array([len(word) for word in batch.words])
+        first_row, columns = 0, list[tuple[int, int, int, int]]()
+        for (run, bare_run, _), lead_in in zip(batch.answers, batch.lead_ins, strict=True):
+            before = run.cached - 1
+            columns += [
+                (first_row + step, run.tokens[step], run.lane + before + step, bare_run.lane + before + step)
+                for step in range(lead_in, len(run.tokens))
+            ]
+            first_row += len(run.tokens)
+        packed = np.vstack([np.repeat(np.arange(len(lengths)), lengths), np.array(columns).T])
+        word_of_token, rows, token_ids, *slots_before = torch.from_numpy(packed).to(self.device)
+        sourced, delta, residual, look_back = (part[rows] for part in tokens)
         size = sourced.norm(dim=-1)
         sizes = [
             delta.norm(dim=-1) / size,
@@ -92,10 +118,6 @@ class Analyzer:
         means /= torch.from_numpy(lengths).to(self.device)[:, None]
         width = self.model.width
         states = layer_norm(means[:, : 3 * width].unflatten(1, (3, width)), (width,)).flatten(1)
-        both = self._lens.surprisal(self.model.pool.states[packed[3:].flatten()], token_ids.repeat(2))
+        both = self._lens.surprisal(self.pool.states[torch.cat(slots_before)], token_ids.repeat(2))
         with_sources, without = (word_surprisal(half, word_of_token, len(lengths)) for half in both.chunk(2))
         return WordStates(states, torch.cat([means[:, 3 * width :], with_sources], -1), without)
-
-
-def _slots_before(run: Run, lead_in: int) -> np.ndarray:
-    return run.slots[lead_in - len(run.tokens) - 1 : -1]

@@ -1,109 +1,128 @@
-"""The key-value cache: one slot for each token, and prompts that streams share."""
+"""The key-value cache. Each sequence has its slots side by side, so attention reads them where they lie."""
 
+import math
 from collections import OrderedDict
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-Slots = NDArray[np.int64]
+from groundwire.detectors.nn.processor import Processor
+
 Tokens = tuple[int, ...]
-NO_SLOTS: Slots = np.empty(0, np.int64)
-_IDLE_PROMPT_TOKENS = 4096
-
-
-class SlotPool:
-    """Slot 0 stays zero and pads batches. The system commits memory only for slots that get used."""
-
-    def __init__(self, shape: tuple[int, int, int], width: int, size_bytes: int, like: torch.Tensor) -> None:
-        layers, heads, head_width = shape
-        self.slot_bytes = (2 * layers * heads * head_width + width) * like.element_size()
-        self.capacity = size_bytes // self.slot_bytes
-        self.keys_values = like.new_empty(layers, 2 * heads, self.capacity + 1, head_width)
-        self.states = like.new_empty(self.capacity + 1, width)  # the read layer's output, for answer tokens
-        self.keys_values[:, :, 0] = 0
-        self.states[0] = 0
-        self._gathered = like.new_empty(0, head_width)
-        self.clear()
-
-    def clear(self) -> None:
-        self._free = np.arange(self.capacity, 0, -1)
-        self.used = 0
-
-    def gather(self, layer: int, rows: torch.Tensor) -> torch.Tensor:
-        """Rows of a layer's keys and values, valid until the next call: new buffers cost page faults."""
-        cached = self.keys_values[layer].flatten(0, 1)
-        if len(self._gathered) < len(rows):
-            self._gathered = cached.new_empty(2 * len(rows), cached.shape[1])
-        return torch.index_select(cached, 0, rows, out=self._gathered[: len(rows)])
-
-    def take(self, count: int) -> Slots:
-        top = self.capacity - self.used
-        if count > top:
-            raise MemoryError("the key-value cache is full")
-        self.used += count
-        return self._free[top - count : top][::-1].copy()
-
-    def give_back(self, slots: Slots) -> None:
-        top = self.capacity - self.used
-        self._free[top : top + len(slots)] = slots[::-1]
-        self.used -= len(slots)
+_IDLE_SOURCE_SLOTS = 4096
 
 
 @dataclass(eq=False)
-class Prompt:
-    """A run of tokens after its parent's. `slots` covers the parent's tokens too."""
+class Extent:
+    """A stretch of slots, one for each token. `SlotPool.take` may move it."""
 
-    parent: "Prompt | None"
+    start: int
+    size: int
+
+
+class SlotPool:
+    """The system commits memory only for slots that get used, and the lowest are used first."""
+
+    def __init__(
+        self, shape: tuple[int, int, int], width: int, size_bytes: int, processor: Processor
+    ) -> None:
+        layers, heads, head_width = shape
+        self.slot_bytes = self.bytes_in_a_slot(shape, width, processor)
+        self.capacity = size_bytes // self.slot_bytes
+        self.keys_values = torch.empty(
+            layers, 2 * heads, self.capacity, head_width, dtype=processor.cached, device=processor.device
+        )
+        # The read layer's output, for answer tokens.
+        self.states = torch.empty(self.capacity, width, device=processor.device)
+        self.clear()
+
+    @staticmethod
+    def bytes_in_a_slot(shape: tuple[int, int, int], width: int, processor: Processor) -> int:
+        return 2 * math.prod(shape) * processor.cached.itemsize + 4 * width
+
+    def clear(self) -> None:
+        self._extents: list[Extent] = []  # in order
+        self.used = 0
+
+    def take(self, size: int) -> Extent:
+        """Succeeds whenever enough slots are free, even if it has to push other extents together."""
+        if self.used + size > self.capacity:
+            raise MemoryError("the key-value cache is full")
+        place = self._find_gap(size)
+        if place is None:
+            place = self._make_gap(size)
+        self._extents.insert(place, Extent(self._gap(place).start, size))
+        self.used += size
+        return self._extents[place]
+
+    def give_back(self, extent: Extent) -> None:
+        self._extents.remove(extent)
+        self.used -= extent.size
+
+    def _gap(self, place: int) -> range:
+        """The free slots before the extent at that place, or after the last."""
+        before = self._extents[place - 1] if place else Extent(0, 0)
+        end = self._extents[place].start if place < len(self._extents) else self.capacity
+        return range(before.start + before.size, end)
+
+    def _find_gap(self, size: int) -> int | None:
+        return next((place for place in range(len(self._extents) + 1) if len(self._gap(place)) >= size), None)
+
+    def _make_gap(self, size: int) -> int:
+        place = 0
+        while len(gap := self._gap(place)) < size:
+            extent = self._extents[place]
+            # A layer at a time, as the two ranges may overlap and so need a copy between them.
+            for slots in (*self.keys_values, self.states) if gap else ():
+                slots.narrow(-2, gap.start, extent.size).copy_(
+                    slots.narrow(-2, extent.start, extent.size).clone()
+                )
+            extent.start = gap.start
+            place += 1
+        return place
+
+
+@dataclass(eq=False)
+class SharedSources:
+    """Sources after the chat template's opening. `read` of these tokens are in the cache."""
+
     tokens: Tokens
-    slots: Slots
+    extent: Extent
     read: int = 0
     users: int = 0
 
-    @property
-    def start(self) -> int:
-        return len(self.slots) - len(self.tokens)
 
+class SourceCache:
+    """Keyed by content. The last few stay after use, for follow-up questions."""
 
-class PromptCache:
-    """A tree of prompts keyed by content. The last few stay after use, for follow-up questions."""
-
-    spare_tokens = _IDLE_PROMPT_TOKENS
+    spare_slots = _IDLE_SOURCE_SLOTS
 
     def __init__(self, pool: SlotPool) -> None:
         self._pool = pool
-        self._prompts: dict[tuple[Prompt | None, Tokens], Prompt] = {}
-        self._idle: OrderedDict[Prompt, None] = OrderedDict()
-        self.idle_tokens = 0
+        self._sources: dict[Tokens, SharedSources] = {}
+        self._idle: OrderedDict[SharedSources, None] = OrderedDict()
+        self.idle_slots = 0
 
-    def acquire(self, *parts: Tokens) -> list[Prompt]:
-        chain: list[Prompt] = []
-        for tokens in parts:
-            parent = chain[-1] if chain else None
-            prompt = self._prompts.get((parent, tokens))
-            if prompt is None:
-                slots = np.concatenate([parent.slots if parent else NO_SLOTS, self._pool.take(len(tokens))])
-                prompt = self._prompts[parent, tokens] = Prompt(parent, tokens, slots)
-            elif prompt.users == 0:
-                del self._idle[prompt]
-                self.idle_tokens -= len(tokens)
-            prompt.users += 1
-            chain.append(prompt)
-        return chain
+    def acquire(self, tokens: Tokens) -> SharedSources:
+        sources = self._sources.get(tokens)
+        if sources is None:
+            sources = self._sources[tokens] = SharedSources(tokens, self._pool.take(len(tokens)))
+        elif sources.users == 0:
+            del self._idle[sources]
+            self.idle_slots -= len(tokens)
+        sources.users += 1
+        return sources
 
-    def release(self, chain: list[Prompt]) -> None:
-        # Children go idle first, so none outlives the parent whose slots it points to.
-        for prompt in reversed(chain):
-            prompt.users -= 1
-            if prompt.users == 0:
-                self._idle[prompt] = None
-                self.idle_tokens += len(prompt.tokens)
-        self.evict(self.spare_tokens)
+    def release(self, sources: SharedSources) -> None:
+        sources.users -= 1
+        if sources.users == 0:
+            self._idle[sources] = None
+            self.idle_slots += len(sources.tokens)
+        self.evict(self.spare_slots)
 
-    def evict(self, keep_tokens: int = 0) -> None:
-        while self._idle and (self.idle_tokens > keep_tokens or not keep_tokens):
-            prompt, _ = self._idle.popitem(last=False)
-            del self._prompts[prompt.parent, prompt.tokens]
-            self.idle_tokens -= len(prompt.tokens)
-            self._pool.give_back(prompt.slots[prompt.start :])
+    def evict(self, keep_slots: int = 0) -> None:
+        while self.idle_slots > keep_slots:
+            sources, _ = self._idle.popitem(last=False)
+            del self._sources[sources.tokens]
+            self.idle_slots -= len(sources.tokens)
+            self._pool.give_back(sources.extent)

@@ -13,8 +13,7 @@ class Feed:
     def __init__(self, analyzer: Analyzer, index: SourceIndex, question: str) -> None:
         self._prompter, self._index = analyzer.prompter, index
         self._budget = analyzer.profile.source_tokens
-        asked = self._prompter.question(question)
-        self.track = analyzer.track(asked)
+        self.track = analyzer.track(self._prompter.question(question))
         text = render(index.passages)
         # Tokenizing 500 KB only to learn that it is too long would stall the live streams.
         whole = self._prompter.sources(text) if len(text) < self._budget * _MAX_CHARS_PER_TOKEN else None
@@ -22,10 +21,7 @@ class Feed:
         self._excerpt: set[int] = set()
         if whole and self._reads_all:
             self.track.read_after(whole)
-        # Two excerpts are held for a moment when one replaces the other.
-        sources = len(whole) if whole and self._reads_all else 2 * self._budget
-        prompts = len(self._prompter.opening) + sources + 3 * len(asked)
-        self.most_slots = prompts + 2 * analyzer.profile.answer_window
+        self.most_slots = self.track.most_slots(len(whole) if whole and self._reads_all else self._budget)
 
     def add_word(self, word: Word) -> None:
         if self._reads_all:

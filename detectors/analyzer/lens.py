@@ -1,12 +1,15 @@
 """Reads next-token odds from the analyzer's middle layer, so the layers above it need not run."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn.functional import rms_norm
 
 from groundwire.detectors.features.surprisal import token_surprisal
+from groundwire.detectors.nn.linear import frozen_linear
+from groundwire.detectors.nn.processor import Processor
+
+# Each row has a logit for every common token. On a CPU, few rows stay in the processor's cache.
+_ROWS = {"cpu": 32, "cuda": 1024}
 
 
 def lens_input(states: Tensor) -> Tensor:
@@ -15,15 +18,16 @@ def lens_input(states: Tensor) -> Tensor:
 
 
 class Lens:
-    """A linear map from the read layer to the model's last, fitted by `training.lens`."""
+    """A linear map from the read layer to the model's last, fitted by `training.fit.lens`."""
 
-    def __init__(self, model: Any, weight: Tensor, vocabulary: int) -> None:
-        self._unembedding: Tensor = model.lm_head.weight
-        self._weight = weight.to(self._unembedding.device, torch.float32)
+    def __init__(self, unembedding: Tensor, weight: Tensor, vocabulary: int, processor: Processor) -> None:
+        self._unembedding, self._rows = unembedding, _ROWS[processor.device.type]
+        self._to_final = frozen_linear(weight.T, None, processor._replace(floats=torch.float32))
         # BPE numbers its tokens by frequency, so the first ones hold most of the probability.
-        self._common = self._unembedding[:vocabulary]
+        self._to_common = frozen_linear(unembedding[:vocabulary], None, processor)
 
     def surprisal(self, states_before: Tensor, tokens: Tensor) -> Tensor:
-        final = (lens_input(states_before) @ self._weight).to(self._common.dtype)
+        final = self._to_final(lens_input(states_before))
         chosen = (final * self._unembedding[tokens]).sum(-1)
-        return token_surprisal((final @ self._common.T).float(), chosen.float())
+        parts = zip(final.split(self._rows), chosen.split(self._rows), strict=True)
+        return torch.cat([token_surprisal(self._to_common(rows).float(), own) for rows, own in parts])

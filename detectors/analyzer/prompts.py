@@ -16,8 +16,6 @@ _ANCHOR = "\x00"
 
 class Prompter:
     def __init__(self, tokenizer: Any) -> None:
-        self._plain = plain_tokenizer(tokenizer)
-        self._anchor_length = len(self._plain.encode(_ANCHOR, add_special_tokens=False).ids)
         if tokenizer.chat_template:
             turn = [{"role": "user", "content": _PLACEHOLDER}]
             frame = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
@@ -26,6 +24,8 @@ class Prompter:
         self.opening, self._closing = (
             tuple(tokenizer.encode(part, add_special_tokens=False)) for part in frame.split(_PLACEHOLDER)
         )
+        self._plain = plain_tokenizer(tokenizer)
+        self._anchor_length = len(self._plain.encode(_ANCHOR, add_special_tokens=False).ids)
         self._piece = lru_cache(maxsize=16384)(self.encode)
 
     def encode(self, text: str) -> Tokens:

@@ -1,16 +1,19 @@
-"""One stream's place in the analyzer: its prompts, its cached answer tokens and its unread words."""
+"""One stream's place in the analyzer: its sources, its two lanes in the cache, and its unread words.
+
+A lane holds the chat template's opening, the question, and a window of the answer. The sourced pass reads its
+lane together with the sources, which other streams may share. The bare pass reads its lane alone.
+"""
 
 from collections import deque
 from dataclasses import dataclass, field
 from itertools import chain
 
-import numpy as np
-
 from groundwire.detectors.analyzer.attention import Run
-from groundwire.detectors.analyzer.cache import NO_SLOTS, Prompt, PromptCache, SlotPool, Tokens
+from groundwire.detectors.analyzer.cache import Extent, SharedSources, SlotPool, SourceCache, Tokens
+from groundwire.detectors.analyzer.prompts import MAX_WORD_TOKENS
+from groundwire.detectors.analyzer.residual import AnswerRun
 from groundwire.streaming.engine.scheduler import Demand
 
-_PROMPT_RUN_TOKENS = 256
 _OVERLAP_TOKENS = 48
 
 
@@ -22,36 +25,51 @@ class _Window:
     lead_in: Tokens
     length: int
     words: deque[Tokens] = field(default_factory=deque)
+    entered: bool = False
 
 
 @dataclass
 class Batch:
     """What one forward pass reads."""
 
-    sourced: list[Run] = field(default_factory=list)
-    bare: list[Run] = field(default_factory=list)
+    answers: list[AnswerRun] = field(default_factory=list)
     prompts: list[Run] = field(default_factory=list)
+    openings: list[int] = field(default_factory=list)  # new lanes, which get a copy of the opening first
     lead_ins: list[int] = field(default_factory=list)  # for each answer run
-    words: list[list[Tokens]] = field(default_factory=list)
+    words: list[Tokens] = field(default_factory=list)
 
 
 class Track:
     def __init__(
-        self, pool: SlotPool, cache: PromptCache, opening: Tokens, question: Tokens, window: int
+        self, pool: SlotPool, cache: SourceCache, opening: Tokens, question: Tokens, window: int
     ) -> None:
         self._pool, self._cache = pool, cache
-        self._opening, self._question, self._window_tokens = opening, question, window
+        # The question's last token leads in to the answer, so that the first word has a state before it.
+        self._opening, self._prompt, self._cue = opening, opening + question[:-1], question[-1]
+        self._window_tokens = window
         self._windows: deque[_Window] = deque()
-        self._recent: deque[int] = deque(maxlen=min(_OVERLAP_TOKENS, window // 4))
-        self._sourced: list[Prompt] = []
-        self._bare: list[Prompt] = []
-        self._sourced_slots = self._bare_slots = NO_SLOTS
-        self._unread_tokens = 0
+        overlap = min(_OVERLAP_TOKENS, window // 4)
+        self._recent: deque[int] = deque(maxlen=overlap)
+        self._lane_size = len(self._prompt) + max(window, 1 + overlap + MAX_WORD_TOKENS)
+        self._lanes: Extent | None = None  # the sourced one, and the bare one after it
+        self._sources: SharedSources | None = None
+        self._prompt_read = [0, 0]  # in each lane
+        self._answer_read = self._unread_tokens = 0
+
+    def most_slots(self, source_tokens: int) -> int:
+        return 2 * self._lane_size + len(self._opening) + source_tokens
+
+    @property
+    def demand(self) -> Demand:
+        """An answer token counts twice, for the two passes."""
+        if not self._sources:
+            return Demand(0, 2 * self._unread_tokens)
+        prompts = len(self._sources.tokens) + 2 * len(self._prompt)
+        return Demand(prompts - self._sources.read - sum(self._prompt_read), 2 * self._unread_tokens)
 
     def read_after(self, sources: Tokens) -> None:
         """Words added from now on are read after these sources."""
-        # The question's last token leads in, so that the first word has a state before it.
-        lead_in = (self._question[-1], *self._recent)
+        lead_in = (self._cue, *self._recent)
         self._windows.append(_Window(sources, lead_in, len(lead_in)))
 
     def add(self, word: Tokens) -> None:
@@ -63,65 +81,67 @@ class Track:
         self._unread_tokens += len(word)
 
     def prepare(self) -> None:
-        """Takes the cache slots of the next window, once the one before is read."""
-        if self._windows and (not self._sourced or (len(self._windows) > 1 and not self._windows[0].words)):
-            self._enter_window()
-
-    @property
-    def demand(self) -> Demand:
-        """An answer token counts twice, for the two passes."""
-        unread = sum(len(prompt.tokens) - prompt.read for prompt in (*self._sourced, *self._bare[-1:]))
-        return Demand(unread, 2 * self._unread_tokens)
+        """Moves on to the next window once one is read, and takes the cache slots that it needs."""
+        while len(self._windows) > 1 and not self._windows[0].words:
+            self._windows.popleft()
+        if not self._windows or self._windows[0].entered:
+            return
+        self._windows[0].entered, self._answer_read = True, 0
+        self._lanes = self._lanes or self._pool.take(2 * self._lane_size)
+        tokens = self._opening + self._windows[0].sources
+        if not self._sources or self._sources.tokens != tokens:
+            self._release_sources()
+            self._sources, self._prompt_read[0] = self._cache.acquire(tokens), 0
 
     def take(self, tokens: int, batch: Batch) -> int:
         """Adds about `tokens` of work to the batch, and returns how many words that completes."""
-        for prompt in (*self._sourced, self._bare[-1]):
-            while prompt.read < len(prompt.tokens):
-                if tokens <= 0:
-                    return 0
-                piece = prompt.tokens[prompt.read : prompt.read + min(tokens, _PROMPT_RUN_TOKENS)]
-                prompt.read += len(piece)
-                tokens -= len(piece)
-                batch.prompts.append(Run(piece, prompt.slots[: prompt.start + prompt.read]))
+        sources, lanes = self._sources, self._lanes
+        assert sources and lanes
+        shared = range(sources.extent.start + len(self._opening), sources.extent.start + sources.extent.size)
+        sourced, bare = Run((), lanes.start, 0, shared), Run((), lanes.start + self._lane_size, 0)
+        sources.read, tokens = self._fill(
+            Run(sources.tokens, sources.extent.start, sources.read), tokens, batch
+        )
+        for number, lane in enumerate((sourced, bare)):
+            if self._prompt_read[number] < len(self._prompt):
+                prompt = lane._replace(tokens=self._prompt, cached=self._prompt_read[number])
+                self._prompt_read[number], tokens = self._fill(prompt, tokens, batch)
         waiting, words = self._windows[0].words, []
         while waiting and tokens > 0:
             words.append(waiting.popleft())
             tokens -= 2 * len(words[-1])
         if words:
-            self._extend_answer(words, batch)
+            self._extend_answer(sourced, bare, words, batch)
         return len(words)
 
     def close(self) -> None:
-        self._leave_window()
+        self._release_sources()
+        if self._lanes:
+            self._pool.give_back(self._lanes)
+        self._lanes, self._unread_tokens = None, 0
         self._windows.clear()
 
-    def _extend_answer(self, words: list[Tokens], batch: Batch) -> None:
-        lead_in = () if len(self._sourced_slots) else self._windows[0].lead_in
-        tokens = [*lead_in, *chain.from_iterable(words)]
+    def _fill(self, prompt: Run, room: int, batch: Batch) -> tuple[int, int]:
+        """Reads on in a prompt, given with all its tokens. Returns how many are read, and the room left."""
+        read = prompt.cached
+        if not read:
+            batch.openings.append(prompt.lane)
+            read = len(self._opening)
+        if piece := prompt.tokens[read : read + room]:
+            batch.prompts.append(prompt._replace(tokens=piece, cached=read))
+        return read + len(piece), room - len(piece)
+
+    def _extend_answer(self, sourced: Run, bare: Run, words: list[Tokens], batch: Batch) -> None:
+        lead_in = () if self._answer_read else self._windows[0].lead_in
+        tokens, cached = [*lead_in, *chain.from_iterable(words)], len(self._prompt) + self._answer_read
+        self._answer_read += len(tokens)
         self._unread_tokens -= len(tokens) - len(lead_in)
-        self._sourced_slots = np.concatenate([self._sourced_slots, self._pool.take(len(tokens))])
-        self._bare_slots = np.concatenate([self._bare_slots, self._pool.take(len(tokens))])
-        _, sources, question = self._sourced
-        slots = np.concatenate([question.slots, self._sourced_slots])
-        batch.sourced.append(
-            Run(tokens, slots, len(question.slots), (sources.start, question.start), self._bare_slots)
-        )
-        batch.bare.append(Run(tokens, np.concatenate([self._bare[-1].slots, self._bare_slots])))
+        runs = Run(tokens, sourced.lane, cached, sourced.sources), Run(tokens, bare.lane, cached)
+        batch.answers.append(AnswerRun(*runs, len(self._prompt)))
         batch.lead_ins.append(len(lead_in))
-        batch.words.append(words)
+        batch.words += words
 
-    def _enter_window(self) -> None:
-        while len(self._windows) > 1 and not self._windows[0].words:
-            self._windows.popleft()
-        # Taken before the old ones are let go: a sliding window keeps its sources.
-        sourced = self._cache.acquire(self._opening, self._windows[0].sources, self._question[:-1])
-        bare = self._cache.acquire(self._opening, self._question[:-1])
-        self._leave_window()
-        self._sourced, self._bare = sourced, bare
-
-    def _leave_window(self) -> None:
-        self._cache.release(self._sourced)
-        self._cache.release(self._bare)
-        self._pool.give_back(np.concatenate([self._sourced_slots, self._bare_slots]))
-        self._sourced, self._bare = [], []
-        self._sourced_slots = self._bare_slots = NO_SLOTS
+    def _release_sources(self) -> None:
+        if self._sources:
+            self._cache.release(self._sources)
+        self._sources = None

@@ -1,57 +1,65 @@
-"""Frozen linear layers in the fastest forms that their device has."""
+"""Frozen linear layers in the fastest forms that their processor has. Each keeps one copy of its weights."""
 
-import platform
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-_FEW_ROWS = 256
+from groundwire.detectors.nn.processor import Processor
+
+Linear = Callable[[Tensor], Tensor]
+_USUAL_ROWS = 256
 
 
-def fuse(*layers: nn.Linear) -> tuple[Tensor, Tensor | None]:
-    """The weight and bias of several layers over one input, for one matrix product."""
-    bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
-    return torch.cat([layer.weight for layer in layers]), bias
+def frozen_linear(weight: Tensor, bias: Tensor | None, processor: Processor, *, int8: bool = False) -> Linear:
+    if int8:
+        return Int8Linear(weight, bias)
+    weight = weight.to(processor.device, processor.floats)
+    bias = None if bias is None else bias.to(weight)
+    packs = weight.is_cpu and torch.backends.mkldnn.is_available()
+    return PackedLinear(weight, bias) if packs else PlainLinear(weight, bias)
 
 
-def has_int8(device: torch.device) -> bool:
-    return device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
+class PlainLinear:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self._weight, self._bias = weight, bias
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return nn.functional.linear(rows.to(self._weight.dtype), self._weight, self._bias)
 
 
 class PackedLinear:
+    """oneDNN keeps the weights in the order that its kernels read, and is twice as fast as the BLAS."""
+
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self._weight, self._bias = weight, bias
-        # With few rows, repacking the weights is half of a product's time. oneDNN keeps them packed.
-        self._packed = None
-        if weight.is_cpu and torch.backends.mkldnn.is_available():
-            self._packed = torch.ops.mkldnn._reorder_linear_weight(self._weight, _FEW_ROWS)
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _USUAL_ROWS)
+        self._bias, self._dtype = bias, weight.dtype
+        self._multiply = torch.ops.mkldnn._linear_pointwise.default
 
     def __call__(self, rows: Tensor) -> Tensor:
-        if self._packed is None or len(rows) > _FEW_ROWS:
-            return nn.functional.linear(rows, self._weight, self._bias)
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(rows, self._packed, self._bias, "none", [], "")
+        product: Tensor = self._multiply(rows.to(self._dtype), self._weight, self._bias, "none", [], "")
         return product
 
 
 class Int8Linear:
-    """Integer products on a CPU, nearly twice as fast. Each row has its own scale, so rows do not meet.
-
-    Rounding magnifies any noise in the input, so this suits only inputs that repeat bit for bit.
-    """
+    """Integer products on an x86 CPU. Each row has its own scale, so rows do not meet."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self._bias = weight.new_zeros(len(weight)) if bias is None else bias
+        self._bias = bias
         # Seven bits: AVX2 adds pairs of products in 16 bits, which full-range weights would overflow.
         self._scales = weight.abs().amax(1).clamp(min=1e-8) / 63
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
         self._weight = torch.ops.onednn.qlinear_prepack(
-            (weight / self._scales[:, None]).round().to(torch.int8), None
+            (weight / self._scales[:, None]).round_().to(torch.int8), None
         )
+        self._multiply = torch.ops.onednn.qlinear_pointwise.default
 
     def __call__(self, rows: Tensor) -> Tensor:
+        rows = rows.float()
         steps = rows.abs().amax(-1, keepdim=True).clamp_(min=1e-20) / 127
-        levels = rows.div(steps).add_(128.5).to(torch.uint8)
-        product = torch.ops.onednn.qlinear_pointwise(
+        # The kernel wants 128 added. Flipping the sign bit does that faster than converting to uint8.
+        levels = rows.div(steps).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
+        product: Tensor = self._multiply(
             levels,
             1.0,
             128,
@@ -66,4 +74,6 @@ class Int8Linear:
             [],
             "",
         )
+        if self._bias is None:
+            return product.mul_(steps)
         return torch.addcmul(self._bias, product, steps, out=product)

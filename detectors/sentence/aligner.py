@@ -12,7 +12,9 @@ from transformers import AutoModel
 
 from groundwire.detectors.bundle.profiles import BaseModel
 from groundwire.detectors.nn.loading import load_model
-from groundwire.detectors.sentence.interface import Query, Reply, in_batches
+from groundwire.detectors.nn.processor import Processor
+from groundwire.detectors.sentence.batched import BatchedDetector
+from groundwire.detectors.sentence.interface import Query, Reply
 from groundwire.detectors.sentence.pairs import Pair, PairEncoder
 from groundwire.detectors.text.ranges import Range, overlaps
 
@@ -47,9 +49,9 @@ def token_ranges(words: Sequence[Range], pair: Pair) -> list[Range]:
 class AlignerModel(nn.Module):
     """Premise tokens attend only to the premise, so one encoding of it serves every masked copy."""
 
-    def __init__(self, base: BaseModel, device: torch.device) -> None:
+    def __init__(self, base: BaseModel, processor: Processor) -> None:
         super().__init__()
-        self.encoder = load_model(AutoModel, base, device)
+        self.encoder = load_model(AutoModel, base, processor)
         self.encoder.pooler = None
         self.pairs = PairEncoder(base)
         self.markers = nn.Parameter(self.encoder.get_input_embeddings().weight[[self.pairs.mask] * 2].clone())
@@ -91,26 +93,22 @@ class AlignerModel(nn.Module):
         return vectors.take_along_dim(markers.to(vectors.device)[..., None], 1) @ premises.mT
 
 
-class Aligner:
+class Aligner(BatchedDetector):
     """Replies with `cosines` [words, premise tokens] and `places`, those tokens' ranges in the premise.
 
     Every `copies`-th word is masked in the same copy. With `copies=None` each has its own, as in the paper.
     """
 
     def __init__(
-        self, base: BaseModel, weights: dict[str, Tensor], device: torch.device, copies: int | None = COPIES
+        self, base: BaseModel, weights: dict[str, Tensor], processor: Processor, copies: int | None = COPIES
     ) -> None:
-        self._model = AlignerModel(base, device).requires_grad_(False)
+        super().__init__(processor)
+        self._model = AlignerModel(base, processor).requires_grad_(False)
         for name, parameter in self._model.trained_parameters().items():
             parameter.copy_(weights[name])
         self._copies = copies
-        self._batch = 1 if device.type == "cpu" else 128  # on a CPU, padding costs more than batching saves
 
-    @torch.inference_mode()
-    def score(self, queries: Sequence[Query]) -> list[Reply]:
-        return in_batches(self._score, queries, self._batch)
-
-    def _score(self, queries: Sequence[Query]) -> list[Reply]:
+    def score_together(self, queries: Sequence[Query]) -> list[Reply]:
         pairs = [self._model.pairs.encode(query.context, query.text) for query in queries]
         batch, orders = [], []
         for query, pair in zip(queries, pairs, strict=True):

@@ -38,7 +38,7 @@ class Cascade:
         gates: Gates,
     ) -> None:
         self._first, self._reviewer, self._referee = first, reviewer, referee
-        self._gates = gates
+        self._gates, self.batch_size = gates, first.batch_size
 
     def score(self, queries: Sequence[Query]) -> list[Reply]:
         replies = self._first.score(queries)

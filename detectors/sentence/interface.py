@@ -1,6 +1,6 @@
 """What the stateless detectors share: a batch of closed sentences in, arrays out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -30,6 +30,10 @@ class Origin(NamedTuple):
 class SentenceDetector(Protocol):
     """A reply depends on its query alone, never on the batch."""
 
+    @property
+    def batch_size(self) -> int:
+        """How many queries are worth giving it at once."""
+
     def score(self, queries: Sequence[Query]) -> list[Reply]: ...
 
 
@@ -44,18 +48,10 @@ class Dispatcher(Protocol):
 
 
 class LocalDispatcher:
-    batch_size = 2
-
     def __init__(self, detector: SentenceDetector) -> None:
-        self._detector = detector
+        self._detector, self.batch_size = detector, detector.batch_size
 
     def submit(self, queries: Sequence[Query], origins: Sequence[Origin]) -> Future[list[Reply]]:
         future: Future[list[Reply]] = Future()
         future.set_result(self._detector.score(queries))
         return future
-
-
-def in_batches(
-    score: Callable[[Sequence[Query]], list[Reply]], queries: Sequence[Query], size: int
-) -> list[Reply]:
-    return [reply for first in range(0, len(queries), size) for reply in score(queries[first : first + size])]

@@ -1,48 +1,54 @@
-"""Builds a bundle's sentence detectors."""
+"""Builds a bundle's sentence detectors. Each is imported when it is built, so a replica pays for its own."""
 
-import torch
+from torch import Tensor
 
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.bundle.profiles import BaseModel, Profile
-from groundwire.detectors.nn.loading import default_device
-from groundwire.detectors.sentence.aligner import Aligner
+from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.sentence.cascade import REFEREE, REVIEWER, Cascade
-from groundwire.detectors.sentence.entailment import Entailment
 from groundwire.detectors.sentence.interface import Dispatcher, LocalDispatcher, Role, SentenceDetector
-from groundwire.detectors.sentence.observer import Observer
 
 
-def load_sentence_detector(
-    bundle: Bundle, role: Role, device: torch.device | None = None
-) -> SentenceDetector:
+def local_dispatchers(bundle: Bundle, processor: Processor) -> dict[Role, Dispatcher]:
+    roles = bundle.manifest.profile.roles
+    return {role: LocalDispatcher(load_sentence_detector(bundle, role, processor)) for role in roles}
+
+
+def load_sentence_detector(bundle: Bundle, role: Role, processor: Processor) -> SentenceDetector:
     weights = {} if role == "observer" else bundle.tensors(role)
-    return build_sentence_detector(bundle.manifest.profile, role, weights, device or default_device())
+    return build_sentence_detector(bundle.manifest.profile, role, weights, processor)
 
 
 def build_sentence_detector(
-    profile: Profile, role: Role, weights: dict[str, torch.Tensor], device: torch.device
+    profile: Profile, role: Role, weights: dict[str, Tensor], processor: Processor
 ) -> SentenceDetector:
     if role == "entailment":
-        return _entailment(profile, weights, device)
+        return _entailment(profile, weights, processor)
     if role == "aligner":
-        return Aligner(profile.aligner, weights, device)
+        from groundwire.detectors.sentence.aligner import Aligner
+
+        return Aligner(profile.aligner, weights, processor)
     if profile.observer is None:
         raise ValueError(f"the `{profile.name}` profile has no observer of its own")
-    return Observer(profile.observer, device)
+    from groundwire.detectors.sentence.observer import Observer
+
+    return Observer(profile.observer, processor)
 
 
-def _entailment(profile: Profile, weights: dict[str, torch.Tensor], device: torch.device) -> SentenceDetector:
-    def tuned(base: BaseModel, prefix: str) -> Entailment:
-        own = {name.removeprefix(prefix): t for name, t in weights.items() if name.startswith(prefix)}
-        return Entailment(base, own, device)
+def tuned_entailment(
+    base: BaseModel, prefix: str, weights: dict[str, Tensor], processor: Processor
+) -> SentenceDetector:
+    """One NLI model, with the adapters whose names have that prefix."""
+    from groundwire.detectors.sentence.entailment import Entailment
 
-    first = tuned(profile.entailment, "")
+    own = {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
+    return Entailment(base, own, processor)
+
+
+def _entailment(profile: Profile, weights: dict[str, Tensor], processor: Processor) -> SentenceDetector:
+    first = tuned_entailment(profile.entailment, "", weights, processor)
     if profile.reviewer is None:
         return first
-    referee = tuned(profile.referee, REFEREE) if profile.referee else None
-    return Cascade(first, tuned(profile.reviewer, REVIEWER), referee, profile.gates)
-
-
-def local_dispatchers(bundle: Bundle, device: torch.device | None = None) -> dict[Role, Dispatcher]:
-    own = bundle.manifest.profile.roles
-    return {role: LocalDispatcher(load_sentence_detector(bundle, role, device)) for role in own}
+    reviewer = tuned_entailment(profile.reviewer, REVIEWER, weights, processor)
+    referee = tuned_entailment(profile.referee, REFEREE, weights, processor) if profile.referee else None
+    return Cascade(first, reviewer, referee, profile.gates)

@@ -9,28 +9,26 @@ from transformers import AutoModelForCausalLM
 from groundwire.detectors.bundle.profiles import BaseModel
 from groundwire.detectors.features.surprisal import token_surprisal, word_surprisal
 from groundwire.detectors.nn.loading import load_model, load_tokenizer, plain_tokenizer
-from groundwire.detectors.sentence.interface import Query, Reply, in_batches
+from groundwire.detectors.nn.processor import Processor
+from groundwire.detectors.sentence.batched import BatchedDetector
+from groundwire.detectors.sentence.interface import Query, Reply
 from groundwire.detectors.text.ranges import overlaps
 
 _MOST_TOKENS = 768
-_BATCH = 16
 
 
-class Observer:
+class Observer(BatchedDetector):
     """Replies with `surprisal`, six features for each word. Its tokens need not line up with the words."""
 
-    def __init__(self, base: BaseModel, device: torch.device) -> None:
-        self._model = load_model(AutoModelForCausalLM, base, device)
+    def __init__(self, base: BaseModel, processor: Processor) -> None:
+        super().__init__(processor)
+        self._model = load_model(AutoModelForCausalLM, base, processor)
         tokenizer = load_tokenizer(base)
         self._plain = plain_tokenizer(tokenizer)
         self._first = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
-        self._device = device
+        self._device = processor.device
 
-    @torch.inference_mode()
-    def score(self, queries: Sequence[Query]) -> list[Reply]:
-        return in_batches(self._score, queries, _BATCH)
-
-    def _score(self, queries: Sequence[Query]) -> list[Reply]:
+    def score_together(self, queries: Sequence[Query]) -> list[Reply]:
         encodings = [
             self._plain.encode(query.context + query.text, add_special_tokens=False) for query in queries
         ]

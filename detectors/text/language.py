@@ -3,7 +3,7 @@
 from functools import cache
 
 import regex
-from lingua import Language, LanguageDetector, LanguageDetectorBuilder
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from groundwire.detectors.sources.index import SourceIndex
 from groundwire.detectors.text.terms import term
@@ -20,20 +20,16 @@ _ONLY_ENGLISH = frozenset(
         "can there should would about it's don't"
     ).split()
 )
-_LANGUAGES = (
-    "ENGLISH SPANISH FRENCH GERMAN PORTUGUESE ITALIAN DUTCH POLISH TURKISH SWEDISH DANISH CZECH "
-    "ROMANIAN HUNGARIAN FINNISH INDONESIAN VIETNAMESE TAGALOG SWAHILI CROATIAN"
-).split()
 _SAMPLE_CHARS = 400
 _SAMPLED_SOURCES = 32
 _A_FEW_WORDS = 4
 _LEAST_TELLING_WORDS = 3
-_UNLIKELY = 0.3  # English, against the likeliest language
+_UNLIKELY = 12.0  # how far the log-likelihood of English may fall below the likeliest language's
 
 
 @cache
-def _detector() -> LanguageDetector:
-    return LanguageDetectorBuilder.from_languages(*(getattr(Language, name) for name in _LANGUAGES)).build()
+def _identifier() -> LanguageIdentifier:
+    return LanguageIdentifier.from_model_file(MODEL_FILE)
 
 
 def is_foreign(text: str, least_words: int = _A_FEW_WORDS + 1) -> bool:
@@ -48,9 +44,8 @@ def is_foreign(text: str, least_words: int = _A_FEW_WORDS + 1) -> bool:
     plain = [word for place, word in enumerate(latin) if word.islower() or (place == 0 and word.istitle())]
     if len(plain) < _LEAST_TELLING_WORDS:
         return False
-    ranked = _detector().compute_language_confidence_values(" ".join(plain))
-    english_odds = next(guess.value for guess in ranked if guess.language == Language.ENGLISH)
-    return english_odds <= _UNLIKELY * ranked[0].value
+    likelihoods: dict[str, float] = dict(_identifier().rank(f" {' '.join(plain).lower()} "))
+    return max(likelihoods.values()) - likelihoods["en"] > _UNLIKELY
 
 
 class LanguageWatch:

@@ -8,8 +8,11 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForTokenClassification
 
 from groundwire.detectors.bundle.profiles import BaseModel
-from groundwire.detectors.nn.loading import load_config, load_tokenizer, plain_tokenizer, precision
+from groundwire.detectors.nn.loading import load_config, load_tokenizer, plain_tokenizer
+from groundwire.services.bench.workload import Replayed
+from groundwire.streaming.segmenter import split_sentences
 
+CADENCE = 10  # tokens between its checks
 _GPU_BATCH_TOKENS = 65_536
 _CPU_BATCH_TOKENS = 2048  # by here the products run at full speed, and more only spills the processor's cache
 
@@ -17,13 +20,34 @@ _CPU_BATCH_TOKENS = 2048  # by here the products run at full speed, and more onl
 class Baseline:
     """Its weights are random: speed does not depend on them."""
 
-    def __init__(self, name: str, device: torch.device) -> None:
+    def __init__(self, name: str, device: torch.device, dtype: torch.dtype) -> None:
         config = load_config(BaseModel(name))
-        model = AutoModelForTokenClassification.from_config(config, dtype=precision(device))
+        model = AutoModelForTokenClassification.from_config(config, dtype=dtype)
         self._model, self._device = model.to(device).eval(), device
         self._tokenizer = plain_tokenizer(load_tokenizer(BaseModel(name)))
         self._window: int = config.max_position_embeddings
         self.seconds([("Warm", "up.")] * 2)
+
+    def once(self, answers: Sequence[Replayed]) -> float:
+        return self.seconds([(answer.context, answer.record.answer) for answer in answers])
+
+    def at_each_sentence(self, answers: Sequence[Replayed]) -> float:
+        return self.seconds(
+            [
+                (answer.context, answer.record.answer[: sentence.end])
+                for answer in answers
+                for sentence in split_sentences(answer.record.answer)
+            ]
+        )
+
+    def at_cadence(self, answers: Sequence[Replayed]) -> float:
+        return self.seconds(
+            [
+                (answer.context, "".join(answer.deltas[:end]))
+                for answer in answers
+                for end in range(CADENCE, len(answer.deltas) + CADENCE, CADENCE)
+            ]
+        )
 
     @torch.inference_mode()
     def seconds(self, checks: Sequence[tuple[str, str]]) -> float:

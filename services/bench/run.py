@@ -7,11 +7,13 @@ from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
 
+import torch
 from matplotlib.figure import Figure
 
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.detector import BundleDetector, load_detector, load_tables
-from groundwire.detectors.nn.loading import default_device, load_tokenizer, plain_tokenizer
+from groundwire.detectors.nn.loading import load_tokenizer, plain_tokenizer
+from groundwire.detectors.nn.processor import choose_processor
 from groundwire.services.bench.baseline import Baseline
 from groundwire.services.bench.cost import compare, position_cost
 from groundwire.services.bench.load import run_load
@@ -37,23 +39,29 @@ class Bench:
     ):
         self._settings, self._count, self._baseline_name, self._url = settings, count, baseline, url
         self._bundle = Bundle.open(settings.bundle)
+        self.processor = choose_processor(settings.precision)
         tokenizer = plain_tokenizer(load_tokenizer(self._bundle.manifest.profile.analyzer))
         self._answers = [replayed(record, tokenizer) for record in records]
 
     @cached_property
     def _detector(self) -> BundleDetector:
         load_tables()
-        return load_detector(self._bundle)
+        return load_detector(self._bundle, self.processor)
 
     @cached_property
-    def _baseline(self) -> Baseline:
-        return Baseline(self._baseline_name, default_device())
+    def _baselines(self) -> dict[str, Baseline]:
+        """As it is published, and then in bf16 where the processor has it, as a careful user would run it."""
+        device, fastest = self.processor.device, choose_processor().floats
+        formats = {"each answer": torch.float32} | (
+            {"bf16 baseline": fastest} if fastest != torch.float32 else {}
+        )
+        return {name: Baseline(self._baseline_name, device, dtype) for name, dtype in formats.items()}
 
     def _take(self, count: int) -> list[Replayed]:
         return list(islice(cycle(self._answers), count))
 
     def cost(self) -> Table:
-        return {"each answer": compare(self._detector, self._baseline, self._take(self._count))}
+        return compare(self._detector, self._baselines, self._take(self._count))
 
     def position(self) -> Table:
         return {"one stream": position_cost(self._detector, self._answers[0])}
@@ -98,7 +106,8 @@ class Bench:
         axes.legend(fontsize="small")
         figure.savefig(plot, dpi=110)
         first = self._take(_LEAST_LOAD_ANSWERS)
-        one_pass = sum(self._baseline.seconds([(a.context, a.record.answer)]) for a in first) / len(first)
+        *_, fastest = self._baselines.values()
+        one_pass = sum(fastest.once([answer]) for answer in first) / len(first)
         for row in table.values():
             row["times_sooner_than_one_pass"] = 1e3 * one_pass / row["last_token_to_done_ms"]
         return table

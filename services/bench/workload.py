@@ -1,7 +1,7 @@
 """The answers that are replayed, cut into the deltas that a generator would send."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from groundwire.detectors.training.data.everyday_cases import everyday_examples
 from groundwire.detectors.training.data.examples import by_group
 from groundwire.streaming.events import Delta, End, Inbound, Start
-from groundwire.streaming.files.records import Record
+from groundwire.streaming.files.json_files import BadEntry
+from groundwire.streaming.files.records import Record, read_records
 from groundwire.streaming.stream import source_texts
 
 _CASES_IN_SOURCES, _CASES_IN_ANSWER = 6, 3
@@ -49,6 +50,19 @@ def invented_records() -> Iterator[Record]:
             sources=[source for case in cases for source in case.sources],
             answer="\n\n".join(case.answer for case in cases[:_CASES_IN_ANSWER]),
         )
+
+
+def read_workload(file: str | None, source_times: int, skip: Callable[[BadEntry], None]) -> list[Record]:
+    """A file's records, or invented ones."""
+    records = [] if file else list(invented_records())
+    for entry in read_records(file) if file else ():
+        if isinstance(entry, BadEntry):
+            skip(entry)
+        else:
+            records.append(entry[1])
+    if not (records := distinct(records)):
+        raise ValueError(f"{file} has no answers to replay")
+    return with_longer_sources(records, source_times)
 
 
 def distinct(records: Sequence[Record]) -> list[Record]:

@@ -62,21 +62,14 @@ def command(
     from groundwire.services.bench.run import Bench
     from groundwire.services.settings import load_settings
     from groundwire.streaming.client.errors import TransportError
-    from groundwire.streaming.files.json_files import BadEntry
-    from groundwire.streaming.files.records import read_records
 
     tables = {}
     try:
-        records = [] if data else list(workload.invented_records())
-        for entry in read_records(data) if data else ():
-            if isinstance(entry, BadEntry):
-                click.echo(f"skipped {entry}", err=True)
-            else:
-                records.append(entry[1])
-        records = workload.with_longer_sources(workload.distinct(records), source_times)
-        if not records:
-            raise click.UsageError(f"{data} has no answers to replay")
+        records = workload.read_workload(
+            data, source_times, lambda entry: click.echo(f"skipped {entry}", err=True)
+        )
         bench = Bench(load_settings({"kafka": kafka, "bundle": bundle}), records, answers, baseline, url)
+        click.echo(f"The models run on {bench.processor}.", err=True)
         arguments: dict[str, tuple[object, ...]] = {
             "load": (streams, rate, plot),
             "proxy": (rate, upstream_port),

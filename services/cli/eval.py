@@ -40,12 +40,16 @@ def command(
 ) -> None:
     """Report a bundle's accuracy on labelled answers, streamed through the engine."""
     from groundwire.detectors.bundle.bundle import Bundle
+    from groundwire.detectors.nn.processor import choose_processor
     from groundwire.detectors.training.data.corpus import evaluation_corpus, training_corpus
     from groundwire.detectors.training.evaluate.evaluation import Evaluation
+    from groundwire.services.settings import load_settings
 
     try:
         labelled = read_examples(data + more_data, "test")
-        evaluation = Evaluation(Bundle.open(bundle), labelled, cache)
+        evaluation = Evaluation(
+            Bundle.open(bundle), labelled, cache, choose_processor(load_settings().precision)
+        )
         tables = {"tasks": evaluation.report(evaluation_corpus(labelled, built_in), threshold, live, plot)}
         if ablate:
             tables["ablation"] = evaluation.ablation(

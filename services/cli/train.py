@@ -48,9 +48,10 @@ def command(
     """Train a bundle on labelled answers. A stopped run goes on from its cache."""
     from groundwire.detectors.bundle.bundle import Bundle
     from groundwire.detectors.bundle.profiles import choose_profile
-    from groundwire.detectors.nn.loading import default_device
+    from groundwire.detectors.nn.processor import choose_processor
     from groundwire.detectors.training.data.corpus import training_corpus
     from groundwire.detectors.training.fit import train
+    from groundwire.services.settings import load_settings
 
     if reuse and (analyzer or layers):
         raise click.UsageError(
@@ -62,11 +63,12 @@ def command(
         corpus = training_corpus(read_examples(data + more_data, "train"), groups, built_in)
         train.check_corpus(corpus)
         out.mkdir(parents=True, exist_ok=True)  # better to fail now than after hours
+        processor = choose_processor(load_settings().precision)
         if reuse:
-            features = train.reuse_upstream(Bundle.open(reuse), cache, default_device())
+            features = train.reuse_upstream(Bundle.open(reuse), cache, processor)
         else:
             features = train.train_upstream(
-                choose_profile(profile, analyzer, layers), corpus, cache, default_device()
+                choose_profile(profile, analyzer, layers), corpus, cache, processor
             )
         bundle = train.train_fusion(
             features,

@@ -17,7 +17,8 @@ from groundwire.services.cluster.ingress import IngressReplica
 from groundwire.services.cluster.scaling import StreamsAndLag
 from groundwire.services.settings import Settings, SettingsError, describe, load_settings
 
-_BATCHES_AT_A_DETECTOR, _TARGET_BATCHES = 4, 2
+# Calls at a detector: the most, and what scaling aims at. A GPU pools many small ones into each batch.
+_CPU_CALLS, _GPU_CALLS = (4, 2), (64, 24)
 _HTTP_REQUESTS, _TARGET_HTTP_REQUESTS = 2_000, 200
 _INGRESS_CORES = 0.1
 _METRICS_SECONDS = 2
@@ -61,13 +62,14 @@ def build(args: dict[str, Any]) -> Application:
 
 def _detector(role: Role, args: dict[str, Any]) -> Application:
     settings = load_settings(args)
+    most_calls, target_calls = _GPU_CALLS if settings.detector_gpus else _CPU_CALLS
     return _deployment(
         settings,
         role.title(),
         DetectorReplica,
         _resources(settings.detector_cpus, settings.detector_gpus),
-        _scaling(settings, "detector", target_ongoing_requests=_TARGET_BATCHES),
-        _BATCHES_AT_A_DETECTOR,
+        _scaling(settings, "detector", target_ongoing_requests=target_calls),
+        most_calls,
     ).bind(args, role)
 
 

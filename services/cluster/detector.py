@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.sentence.interface import Query, Reply, Role
+from groundwire.detectors.sentence.pooling import CallPool
 from groundwire.services.cluster.replica import WARM_UP, check_device, start_torch
 from groundwire.services.cluster.telemetry import ObservedReplica
 from groundwire.services.settings import load_settings
@@ -18,20 +19,20 @@ class DetectorReplica(ObservedReplica):
     def __init__(self, overrides: Mapping[str, Any], role: Role) -> None:
         settings = load_settings(overrides)
         self._start_telemetry(settings)
-        start_torch()
-        from groundwire.detectors.bundle.bundle import Bundle
+        processor = start_torch(settings)
         from groundwire.detectors.sentence.loading import load_sentence_detector
 
-        self._detector = load_sentence_detector(Bundle.open(settings.bundle), role)
+        self._detector = load_sentence_detector(Bundle.open(settings.bundle), role, processor)
         self._role = role
         self._hung_seconds = settings.detector_seconds * settings.detector_attempts
         self._busy_since: float | None = None
-        # One batch at a time has all the cores. The others wait here, where the autoscaler counts them.
-        self._thread = ThreadPoolExecutor(1)
-        self._thread.submit(self._score, [Query(WARM_UP.answer, WARM_UP.answer, ((0, 3),))], []).result()
+        # Calls wait here, where the autoscaler counts them.
+        self._pool = CallPool(self._score, self._detector.batch_size)
+        self._pool.submit([Query(WARM_UP.answer, WARM_UP.answer, ((0, 3),))], []).result()
 
-    async def score(self, queries: list[Query], traceparents: list[str]) -> list[Reply]:
-        return await asyncio.wrap_future(self._thread.submit(self._score, queries, traceparents))
+    async def score(self, queries: list[Query], traceparents: list[str]) -> tuple[list[Reply], int]:
+        """Also tells the caller how large a batch suits this replica's processor."""
+        return await asyncio.wrap_future(self._pool.submit(queries, traceparents)), self._detector.batch_size
 
     def check_health(self) -> None:
         since = self._busy_since

@@ -23,12 +23,11 @@ class DetectorDown(RuntimeError):
 class RayDispatcher:
     """Once a detector is found down, calls fail at once for a moment, so that the queue behind empties."""
 
-    batch_size = 2
-
     def __init__(self, handle: DeploymentHandle[Any], seconds: float, attempts: int) -> None:
         self._handle, self._seconds, self._attempts = handle, seconds, attempts
         self._threads = ThreadPoolExecutor(_CALLS, f"groundwire-{handle.deployment_name}")
         self._down_until = 0.0
+        self.batch_size = 1  # until a replica has told its own
 
     def submit(self, queries: Sequence[Query], origins: Sequence[Origin]) -> Future[list[Reply]]:
         return self._threads.submit(self._call, list(queries), [origin.traceparent for origin in origins])
@@ -52,7 +51,7 @@ class RayDispatcher:
     def _attempt(self, queries: list[Query], traceparents: list[str]) -> list[Reply]:
         response = self._handle.score.remote(queries, traceparents)
         try:
-            replies: list[Reply] = response.result(timeout_s=self._seconds)
+            replies, self.batch_size = response.result(timeout_s=self._seconds)
         except TimeoutError:
             response.cancel()  # type: ignore[no-untyped-call]
             raise

@@ -3,11 +3,12 @@
 import math
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ray
 from ray.serve.handle import DeploymentHandle
 
+from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.sentence.interface import Role
 from groundwire.services.cluster.dispatcher import RayDispatcher
 from groundwire.services.settings import Settings
@@ -19,20 +20,27 @@ from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Done, Reason
 from groundwire.streaming.files.records import Record, record_events
 
+if TYPE_CHECKING:
+    from groundwire.detectors.nn.processor import Processor
+
 Detectors = Mapping[Role, DeploymentHandle[Any]]
 WARM_UP = Record(
     sources=["The bridge opened in 1932 and is 503 metres long."], answer="The bridge opened in 1958."
 )
 
 
-def start_torch() -> None:
+def start_torch(settings: Settings) -> "Processor":
     """As many threads as Ray gave this replica cores. Idle ones sleep: spinning would slow its neighbours."""
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     import torch
 
-    cores = ray.get_runtime_context().get_assigned_resources().get("CPU", 1)
-    torch.set_num_threads(max(1, math.ceil(cores)))
+    from groundwire.detectors.nn.processor import choose_processor
+
+    given = ray.get_runtime_context().get_assigned_resources()
+    torch.set_num_threads(max(1, math.ceil(given.get("CPU", 1))))
+    # Ray shows the node's GPUs even to a replica that has no share of them.
+    return choose_processor(settings.precision, gpu_share=given.get("GPU", 0))
 
 
 def check_device() -> None:
@@ -45,8 +53,7 @@ def check_device() -> None:
 
 def warm_engine(settings: Settings, detectors: Detectors, traces: Traces) -> Engine:
     """Returns once an answer has been through it, and so through every sentence detector."""
-    start_torch()
-    from groundwire.detectors.bundle.bundle import Bundle
+    processor = start_torch(settings)
     from groundwire.detectors.detector import load_detector, load_tables
 
     load_tables()
@@ -55,7 +62,7 @@ def warm_engine(settings: Settings, detectors: Detectors, traces: Traces) -> Eng
         for role, handle in detectors.items()
     }
     observed = observed_calls(dispatchers, traces)
-    detector = load_detector(Bundle.open(settings.bundle), observed, settings.cache_bytes)
+    detector = load_detector(Bundle.open(settings.bundle), processor, observed, settings.cache_bytes)
     # The detectors may still be downloading their models, and no real stream should fail for that.
     while (reason := _warm_up(Engine(detector))) == Reason.DETECTOR_DOWN:
         for dispatcher in dispatchers.values():

@@ -12,7 +12,7 @@ from groundwire.streaming.stream import Stream
 class RecoverableAnswers:
     """An exception in a packed pass names no stream, and may leave shared caches half written.
 
-    So the detector is reset, and each stream is read again alone. Only one that fails alone is ended.
+    So the detector is reset, and each stream is read again alone. Only one that fails then is ended.
     """
 
     def __init__(self, detector: Detector) -> None:
@@ -67,7 +67,7 @@ class RecoverableAnswers:
         involved = list(dict.fromkeys([*self._answers, *list(self._suspects)[:1]]))
         self._detector.reset()
         self._answers.clear()
-        if len(involved) == 1:
+        if len(involved) == 1 and self._suspects:
             return [(involved[0].start.stream, Closed(Reason.INTERNAL_ERROR))]
         self._suspects = deque(involved)
         for stream in involved:

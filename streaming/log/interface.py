@@ -1,9 +1,11 @@
 """What an Analyzer asks of the log. A partition is one of the answers topic, unless it says otherwise."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 Headers = Sequence[tuple[str, bytes | None]]
+# Says, without waiting, whether a request is done. It raises if the request has failed.
+Pending = Callable[[], bool]
 Cause = Literal["malformed_event", "wrong_key", "wrong_partition", "reused_id", "missing_start"]
 
 
@@ -70,8 +72,8 @@ class Log(Protocol):
 
     def reject(self, partition: int, offset: int, cause: str, detail: str) -> None: ...
 
-    def flush(self) -> None:
-        """Returns once all that was published or rejected is acknowledged."""
+    def flush(self) -> Pending:
+        """Done once all that has been published or rejected so far is acknowledged."""
 
-    def commit(self, commits: Mapping[int, Commit]) -> None:
-        """Succeeds only for a current member of the group."""
+    def commit(self, commits: Mapping[int, Commit]) -> Pending:
+        """Succeeds only for a current member of the group. Its outcome arrives in a later `poll`."""

@@ -19,7 +19,15 @@ from kafka.structs import MemberState
 
 from groundwire.streaming.events import Rejected, encode
 from groundwire.streaming.log.connection import Connection
-from groundwire.streaming.log.interface import Commit, Headers, LogRecord, LogUnavailable, PlainRecord, Polled
+from groundwire.streaming.log.interface import (
+    Commit,
+    Headers,
+    LogRecord,
+    LogUnavailable,
+    Pending,
+    PlainRecord,
+    Polled,
+)
 
 _POLL_RECORDS = 4_000
 _REQUEST_MS = 2_000
@@ -34,6 +42,17 @@ def _reaching_broker() -> Iterator[None]:
         yield
     except (RetriableError, CommitFailedError, RebalanceInProgressError) as error:
         raise LogUnavailable(type(error).__name__) from None
+
+
+def _in_time(pending: Pending) -> Pending:
+    deadline = time.monotonic() + _REQUEST_MS / 1000
+
+    def done() -> bool:
+        if not (is_done := pending()) and time.monotonic() > deadline:
+            raise LogUnavailable("the broker does not answer")
+        return is_done
+
+    return done
 
 
 class _Revocations(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -95,7 +114,7 @@ class KafkaLog:
             self._producer.partitions_for(connection.rejected_topic)
             self.verdict_partitions()
             self.close = clients.pop_all().close
-        self._unacknowledged: list[Any] = []
+        self._unacknowledged: deque[Any] = deque()
         self._polled_at = 0.0
 
     def poll(self, seconds: float, paused: Collection[int]) -> Polled:
@@ -183,19 +202,36 @@ class KafkaLog:
         key = f"{topic}:{partition}:{offset}".encode()
         self._unacknowledged.append(self._producer.send(self._connection.rejected_topic, value, key))
 
-    def flush(self) -> None:
-        with _reaching_broker():
-            self._producer.flush(_REQUEST_MS / 1000)
-        # `flush` only logs a record that the broker refused. That is for good, so it stops this replica.
-        for sent in self._unacknowledged:
-            if sent.failed():
-                raise sent.exception
-        self._unacknowledged.clear()
+    def flush(self) -> Pending:
+        """The producer's own thread sends each record at once, so this has only to watch."""
+        count = len(self._unacknowledged)
 
-    def commit(self, commits: Mapping[int, Commit]) -> None:
+        def acknowledged() -> bool:
+            nonlocal count
+            while count and self._unacknowledged[0].is_done:
+                if self._unacknowledged[0].failed():  # the broker refused it for good, so this replica stops
+                    raise self._unacknowledged[0].exception
+                self._unacknowledged.popleft()
+                count -= 1
+            return not count
+
+        return _in_time(acknowledged)
+
+    def commit(self, commits: Mapping[int, Commit]) -> Pending:
         offsets = [OffsetAndMetadata(commit.offset, commit.metadata, -1) for commit in commits.values()]
-        with _reaching_broker():
-            self._consumer.commit(dict(zip(self._answers(commits), offsets, strict=True)), _REQUEST_MS)
+        # Not the future that this returns: while the coordinator is unknown, that is the search for it.
+        outcomes: list[object] = []
+        self._consumer.commit_async(
+            dict(zip(self._answers(commits), offsets, strict=True)), lambda _, found: outcomes.append(found)
+        )
+
+        def stored() -> bool:
+            if outcomes and isinstance(outcomes[0], Exception):
+                with _reaching_broker():
+                    raise outcomes[0]
+            return bool(outcomes)
+
+        return _in_time(stored)
 
     def _answers(self, partitions: Collection[int]) -> list[TopicPartition]:
         return [TopicPartition(self._connection.answers_topic, number) for number in partitions]

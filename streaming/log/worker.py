@@ -14,13 +14,14 @@ from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Done, Outbound, Reason, Verdict, encode
 from groundwire.streaming.log.intake import Intake
 from groundwire.streaming.log.interface import Log, LogRecord, LogUnavailable
+from groundwire.streaming.log.lease import Lease
 from groundwire.streaming.log.ledger import Ledger
 from groundwire.streaming.log.trace_headers import TraceHeaders
 
 _log = logging.getLogger(__name__)
-_CHECKPOINT_SECONDS = 1.0
+_MEASURE_SECONDS = 1.0
 _MEASURE_RETRY_SECONDS = 5.0
-_IDLE_POLL_SECONDS = 0.25
+_IDLE_POLL_SECONDS, _LEASE_POLL_SECONDS = 0.25, 0.005
 _DETECTOR_WAIT_SECONDS = 0.01
 _MOST_VERDICT_BYTES = 900_000
 _CUT_SPAN_CHARS = 1_000
@@ -33,10 +34,7 @@ class Load(NamedTuple):
 
 
 class Worker:
-    """It publishes only under a lease: within half a session of a commit, which proves that it is the owner.
-
-    So a replica that wakes from a long pause says nothing more about streams that have moved on without it.
-    """
+    """It shares the model's thread, so it never waits for a flush or a commit while it has the lease."""
 
     def __init__(
         self,
@@ -49,11 +47,11 @@ class Worker:
         self._engine, self._log, self._clock = engine, log, clock
         self._trace = trace or TraceHeaders()
         self._intake = Intake(engine, log, self._trace)
-        self._lease_seconds = session_seconds / 2
         self._ledgers: dict[int, Ledger] = {}
+        self._lease = Lease(log, self._ledgers, session_seconds, clock)
         self._backlogs: dict[int, deque[LogRecord]] = {}  # of every partition that it owns
         self._unpublished: list[Outbound] = []
-        self._committed_at = self._measure_at = -math.inf
+        self._measure_at = -math.inf
         self._lag = 0
         self.available = True  # whether the last turn reached the log
 
@@ -66,13 +64,15 @@ class Worker:
         self._poll()
         try:
             self._adopt()
-            if not self._committed_within(min(_CHECKPOINT_SECONDS, self._lease_seconds)):
-                self._checkpoint()
+            self._lease.renew()
+            if not self._lease.held:
+                return
             if self._clock() >= self._measure_at:
                 self._measure()
             self._take_in()
             self._advance()
         except LogUnavailable as error:
+            self._lease.end()
             if self.available:
                 _log.warning("waiting for Kafka: %s", error)
             self.available = False
@@ -84,15 +84,25 @@ class Worker:
         deadline = self._clock() + seconds
         try:
             while (self._engine.busy or self._unpublished) and self._clock() < deadline:
+                self._wait_for_lease()
                 self._advance(leaving=True)
-            self._checkpoint()
+            self._lease.end()
+            self._wait_for_lease()
         except LogUnavailable as error:
             _log.warning("left without a last commit: %s", error)
+
+    def _wait_for_lease(self) -> None:
+        while not self._lease.held:
+            self._poll()
+            self._lease.renew()
 
     def _poll(self) -> None:
         held_back = [partition for partition, backlog in self._backlogs.items() if backlog]
         has_work = self._unpublished or self._engine.busy or (held_back and not self._engine.full)
-        polled = self._log.poll(0 if has_work and self.available else _IDLE_POLL_SECONDS, held_back)
+        busy_seconds = 0 if self._lease.held else _LEASE_POLL_SECONDS
+        polled = self._log.poll(
+            busy_seconds if has_work and self.available else _IDLE_POLL_SECONDS, held_back
+        )
         for partition in self._backlogs.keys() - (polled.owned - polled.lost):
             self._give_up(partition)
         for partition in polled.owned:
@@ -101,6 +111,7 @@ class Worker:
     def _give_up(self, partition: int) -> None:
         del self._backlogs[partition]
         if ledger := self._ledgers.pop(partition, None):
+            self._lease.end()
             self._unpublished = [event for event in self._unpublished if event.stream not in ledger.open]
             self._engine.drop(*ledger.open)
             for stream in ledger.open:
@@ -110,7 +121,7 @@ class Worker:
     def _adopt(self) -> None:
         for partition in self._backlogs.keys() - self._ledgers.keys():
             self._ledgers[partition] = Ledger(self._log, partition, self._clock())
-            self._committed_at = -math.inf
+            self._lease.end()
 
     def _take_in(self) -> None:
         now = self._clock()
@@ -123,8 +134,8 @@ class Worker:
             self._unpublished = self._engine.step()
             if not self._unpublished:
                 self._engine.wait(_DETECTOR_WAIT_SECONDS)
-        if self._unpublished and not self._committed_within(self._lease_seconds):
-            self._checkpoint()
+        if not self._lease.held:
+            return
         for event in self._unpublished:
             # The detectors may be shutting down too. That is no fault of the stream's.
             if not (leaving and isinstance(event, Done) and event.reason == Reason.DETECTOR_DOWN):
@@ -148,16 +159,6 @@ class Worker:
             del self._intake.ledgers[event.stream]
             self._engine.drop(event.stream)  # the ledger remembers it now, as long as the partition is here
 
-    def _committed_within(self, seconds: float) -> bool:
-        return 0 <= self._clock() - self._committed_at < seconds
-
-    def _checkpoint(self) -> None:
-        """Flush, then commit: an offset passes a stream only when all its events are safe in the log."""
-        self._log.flush()
-        asked_at = self._clock()
-        self._log.commit({partition: ledger.commit() for partition, ledger in self._ledgers.items()})
-        self._committed_at = asked_at
-
     def _measure(self) -> None:
         """Finds the lag, and applies the time limits: by record time while behind, else by the wall clock."""
         now, lag = self._clock(), 0
@@ -173,4 +174,4 @@ class Worker:
             self._engine.expire(ledger.clock, ledger.open)
             lag += unread
         self._engine.shed(now)
-        self._lag, self._measure_at = lag, now + _CHECKPOINT_SECONDS
+        self._lag, self._measure_at = lag, now + _MEASURE_SECONDS

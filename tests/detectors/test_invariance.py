@@ -6,10 +6,8 @@ from hypothesis import strategies as st
 
 from benchmarks.rigs.tiny import tiny_bundle
 from groundwire.detectors.bundle.profiles import BaseModel
-from groundwire.detectors.detector import load_detector
-from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Verdict
-from tests.support.streams import assert_same, check, events_for, run
+from tests.support.streams import assert_same, check, events_for, exact_engine, run
 
 
 @pytest.fixture(scope="module", params=["whole", "sliding", "observer"])
@@ -19,7 +17,7 @@ def engine(request, tiny, tmp_path_factory):
         "sliding": {"answer_window": 40, "source_tokens": 150},
         "observer": {"observer": BaseModel(tiny.manifest.profile.analyzer.name)},
     }[request.param]
-    return Engine(load_detector(tiny_bundle(tmp_path_factory.mktemp("bundle"), **overrides)), step_tokens=200)
+    return exact_engine(tiny_bundle(tmp_path_factory.mktemp("bundle"), **overrides), step_tokens=200)
 
 
 @settings(max_examples=12)
@@ -43,8 +41,8 @@ def test_fifty_interleaved_streams_get_what_they_would_alone_and_leave_no_memory
     for number, events in zip(fifty, run(engine, *streams, step_share=0.03), strict=True):
         assert_same(events, alone[number])
     analyzer = engine.detector.analyzer
-    analyzer.prompts.evict()
-    assert (analyzer.model.pool.used, engine.detector.cache_use) == (0, 0)
+    analyzer.sources.evict()
+    assert (analyzer.pool.used, engine.detector.cache_use) == (0, 0)
 
 
 def test_verdicts_come_before_the_answer_ends_and_tile_it(engine, cases):
@@ -87,7 +85,7 @@ def test_a_row_of_symbols_under_named_days_is_judged(engine):
 
 
 def test_streams_wait_their_turn_when_the_cache_is_small(tiny, cases):
-    roomy, tight = Engine(load_detector(tiny)), Engine(load_detector(tiny, cache_bytes=2_400_000))
+    roomy, tight = exact_engine(tiny), exact_engine(tiny, cache_bytes=2_400_000)
     chosen = list(cases.values())[:5]
     for case, events in zip(chosen, run(tight, *map(events_for, chosen)), strict=True):
         assert_same(events, run(roomy, events_for(case))[0])

@@ -6,9 +6,10 @@ import pytest
 
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.detector import load_detector
+from groundwire.detectors.nn.processor import choose_processor
 from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Alert, Verdict
-from tests.support.streams import assert_same, check, events_for, run
+from tests.support.streams import assert_same, check, events_for, exact_engine, run
 
 BRIDGE = "The Tarnwick Bridge opened in 1932. It is 503 metres long and carries two railway lines."
 ASKED = {"question": "When did the Tarnwick Bridge open?", "sources": [BRIDGE]}
@@ -161,11 +162,21 @@ def test_everyday_cases(engine, cases, name):
     assert all(any(span.start < end and start < span.end for start, end in wrong) for span in result.spans)
 
 
-def test_the_real_models_ignore_cutting_and_neighbours(engine, cases):
+def cut_up_and_whole(engine, cases):
     chosen = [cases[name] for name in ("cafe_emoji_offsets", "shipping_table_cell", "order_json_faithful")]
     together = run(
         engine, *(events_for(case, range(0, 300, 3), word_scores=True) for case in chosen), step_share=0.3
     )
-    engine.detector.analyzer.prompts.evict()
-    for case, events in zip(chosen, together, strict=True):
-        assert_same(events, run(engine, events_for(case, word_scores=True))[0])
+    engine.detector.analyzer.sources.evict()
+    return zip(together, (run(engine, events_for(case, word_scores=True))[0] for case in chosen), strict=True)
+
+
+def test_the_real_models_ignore_cutting_and_neighbours(cases):
+    for events, alone in cut_up_and_whole(exact_engine(Bundle.open()), cases):
+        assert_same(events, alone)
+
+
+def test_fast_formats_keep_to_the_stated_tolerance(engine, cases):
+    for both in cut_up_and_whole(engine, cases):
+        cut, whole = ([w.score for e in own if isinstance(e, Verdict) for w in e.words] for own in both)
+        assert cut == pytest.approx(whole, abs=0.05 if choose_processor().analyzer_int8 else 0.02)

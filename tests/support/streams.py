@@ -6,10 +6,18 @@ from itertools import count, pairwise
 import msgspec
 import pytest
 
+from groundwire.detectors.detector import load_detector
+from groundwire.detectors.nn.processor import choose_processor
+from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Alert, Delta, End, Start
 from groundwire.streaming.files.records import summarize
 
 _names = count()
+
+
+def exact_engine(bundle, cache_bytes=None, **options):
+    """In the formats whose scores repeat to 1e-4, as `precision=exact` chooses them."""
+    return Engine(load_detector(bundle, choose_processor("exact"), cache_bytes=cache_bytes), **options)
 
 
 def events_for(case, cuts=(), **options):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.detector import load_detector
-from groundwire.detectors.nn.loading import default_device
+from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.training.data.corpus import Corpus
 from groundwire.detectors.training.data.examples import Example
 from groundwire.detectors.training.evaluate.ablation import ablate
@@ -33,9 +33,11 @@ POOLED = "Pooled"
 
 
 class Evaluation:
-    def __init__(self, bundle: Bundle, labelled: Sequence[Example], cache: Path) -> None:
+    def __init__(
+        self, bundle: Bundle, labelled: Sequence[Example], cache: Path, processor: Processor
+    ) -> None:
         self._bundle, self._labelled = bundle, labelled
-        self._cache = reuse_upstream(bundle, cache, default_device())
+        self._cache = reuse_upstream(bundle, cache, processor)
 
     def report(
         self, examples: Sequence[Example], threshold: float | None, live: bool, plot: Path
@@ -43,7 +45,10 @@ class Evaluation:
         """Figures for each task. Of `examples`, the labelled ones are also pooled."""
         if live:
             predictions = stream_examples(
-                Engine(load_detector(self._bundle)), examples, threshold, lambda _: None
+                Engine(load_detector(self._bundle, self._cache.processor)),
+                examples,
+                threshold,
+                lambda _: None,
             )
         else:
             self._cache.fill(examples)

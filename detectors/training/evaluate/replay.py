@@ -1,11 +1,11 @@
-"""The fused detector with its models' outputs read from the feature cache, for evaluation."""
+"""The detector with its models' outputs read from the feature cache, for evaluation."""
 
 from collections.abc import Sequence
 
 from groundwire.detectors.analyzer.analyzer import Analyzer, WordStates
 from groundwire.detectors.analyzer.track import Batch, Track
 from groundwire.detectors.bundle.bundle import Bundle
-from groundwire.detectors.detector import BundleDetector, default_cache_bytes
+from groundwire.detectors.detector import BundleDetector
 from groundwire.detectors.sentence.interface import LocalDispatcher
 from groundwire.detectors.training.data.examples import Example
 from groundwire.detectors.training.fit.feature_cache import FeatureCache
@@ -29,9 +29,7 @@ class Replay:
 
     def __init__(self, bundle: Bundle, cache: FeatureCache) -> None:
         self._cache = cache
-        self._analyzer = _ReplayedAnalyzer(
-            cache.profile, cache.lens, cache.device, default_cache_bytes(cache.device)
-        )
+        self._analyzer = _ReplayedAnalyzer(cache.profile, cache.lens, cache.processor)
         dispatchers = {role: LocalDispatcher(detector) for role, detector in cache.sentences.items()}
         self.detector = BundleDetector(bundle, self._analyzer, dispatchers)
 

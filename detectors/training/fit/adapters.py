@@ -1,14 +1,13 @@
 """Low-rank adapters (LoRA) beside frozen linear layers."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from groundwire.detectors.nn.deberta import runs_in_int8
-from groundwire.detectors.nn.linear import Int8Linear
+from groundwire.detectors.nn.linear import Int8Linear, Linear, PlainLinear
+from groundwire.detectors.nn.processor import Processor
 
 _RANK, _GAIN = 16, 2.0
 
@@ -29,22 +28,31 @@ class _RoundedProduct(torch.autograd.Function):
 class Adapters:
     """Makes a model's linear layers, and holds what is trained of them."""
 
-    def __init__(self, frozen_layers: int) -> None:
+    def __init__(self, frozen_layers: int, processor: Processor) -> None:
+        self._processor = processor
         self._frozen = {str(number) for number in range(frozen_layers)}
         self.parameters: dict[str, nn.Parameter] = {}
 
-    def linear(self, name: str, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-        base: Callable[[Tensor], Tensor] = partial(nn.functional.linear, weight=weight, bias=bias)
-        if runs_in_int8(name, weight.device):
+    def linear(self, name: str, weight: Tensor, bias: Tensor | None) -> Linear:
+        device, floats = self._processor.device, self._processor.floats
+        base: Linear
+        if runs_in_int8(name, self._processor):
             both_ways = Int8Linear(weight, bias), Int8Linear(weight.T.contiguous(), None)
             base = lambda rows: _RoundedProduct.apply(rows, *both_ways)  # noqa: E731
+        else:
+            base = PlainLinear(weight.to(device, floats), None if bias is None else bias.to(device, floats))
         if name.partition(".")[0] in self._frozen:
             return base
         outputs, inputs = weight.shape
-        down = nn.Parameter((torch.randn(_RANK, inputs) / (3 * inputs) ** 0.5).to(weight.device))
-        up = nn.Parameter(torch.zeros(outputs, _RANK, device=weight.device))
+        down = nn.Parameter((torch.randn(_RANK, inputs) / (3 * inputs) ** 0.5).to(device))
+        up = nn.Parameter(torch.zeros(outputs, _RANK, device=device))
         self.parameters |= {f"{name}.down": down, f"{name}.up": up}
-        return lambda rows: base(rows).addmm_(rows @ down.T.to(rows.dtype), up.T.to(rows.dtype), alpha=_GAIN)
+
+        def adapted(rows: Tensor) -> Tensor:
+            product = base(rows)
+            return product.addmm_(rows.to(product) @ down.T.to(product), up.T.to(product), alpha=_GAIN)
+
+        return adapted
 
     def tensors(self) -> dict[str, Tensor]:
         """Each weight's change is `up @ down`."""

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from groundwire.detectors.bundle.profiles import Profile
 from groundwire.detectors.features.alignment import SHARPNESS
+from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.sentence.aligner import (
     COPIES,
     SPAN_END,
@@ -52,11 +53,11 @@ class _Target(NamedTuple):
 
 
 def fit_aligner(
-    profile: Profile, examples: Sequence[Example], sentences_seen: int, device: torch.device
+    profile: Profile, examples: Sequence[Example], sentences_seen: int, processor: Processor
 ) -> dict[str, Tensor]:
     rng = random.Random(0)
     sentences = list(_sentences(profile, examples))
-    model = AlignerModel(profile.aligner, device).float()
+    model = AlignerModel(profile.aligner, Processor(processor.device))
     parameters = model.trained_parameters()
     for parameter in parameters.values():
         parameter.requires_grad_()

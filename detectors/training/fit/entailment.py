@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from groundwire.detectors.bundle.profiles import BaseModel
 from groundwire.detectors.nn.loading import load_config
+from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.sentence.entailment import EntailmentModel
 from groundwire.detectors.training.fit.adapters import Adapters
 from groundwire.detectors.training.fit.lessons import Lesson
@@ -27,15 +28,15 @@ _STEPS_BETWEEN_SAVES = 100
 
 
 def fit_entailment(
-    base: BaseModel, lessons: Sequence[Lesson], checkpoint: Path, device: torch.device
+    base: BaseModel, lessons: Sequence[Lesson], checkpoint: Path, processor: Processor
 ) -> dict[str, Tensor]:
     """A stopped run goes on from `checkpoint`."""
     torch.manual_seed(0)
-    config = load_config(base)
+    config, device = load_config(base), processor.device
     layers = config.num_hidden_layers
-    adapters = Adapters(max(int(_FROZEN_SHARE * layers), layers - _MOST_TRAINED_LAYERS))
+    adapters = Adapters(max(int(_FROZEN_SHARE * layers), layers - _MOST_TRAINED_LAYERS), processor)
     peak_rate = _UNIT_LEARNING_RATE / config.hidden_size**0.5
-    model = EntailmentModel(base, adapters.linear, device)
+    model = EntailmentModel(base, adapters.linear, processor)
     parameters = list(adapters.parameters.values())
     optimizer = torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
     first = _resume(checkpoint, optimizer) if checkpoint.exists() else 0

@@ -9,9 +9,10 @@ from torch import Tensor
 
 from groundwire.detectors.analyzer.analyzer import Analyzer, WordStates
 from groundwire.detectors.analyzer.feed import Feed
+from groundwire.detectors.analyzer.track import Track
 from groundwire.detectors.bundle.bundle import Part
 from groundwire.detectors.bundle.profiles import Profile
-from groundwire.detectors.detector import default_cache_bytes
+from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.sentence.interface import Query, Reply, Role, SentenceDetector
 from groundwire.detectors.sentence.loading import build_sentence_detector
 from groundwire.detectors.sentence.queries import queries
@@ -20,24 +21,27 @@ from groundwire.detectors.text.claims import Claim
 from groundwire.detectors.training.data.examples import Example, by_group, read_claims
 from groundwire.detectors.training.fit.store import Store, content_key, fingerprint, from_int8, to_int8
 from groundwire.detectors.training.progress import track
-from groundwire.streaming.engine.scheduler import Demand, plan
+from groundwire.streaming.engine.admission import Admission
+from groundwire.streaming.engine.scheduler import plan
 
 # Much of the cache is keyed by raw text. Raise this when words, passages or prompts are made differently.
 READING_VERSION = 1
-# Enough answers to fill the device, and few enough that their prompts fit the cache.
+# Enough answers to fill the device. The cache admits as many of them at a time as it can hold.
 _ANSWERS_TOGETHER = {"cpu": 6, "cuda": 96}
+_SENTENCES_TOGETHER = 256
 
 
 class CachedSentences:
     """A sentence detector that loads its model only when the cache lacks a reply."""
 
     def __init__(
-        self, folder: Path, profile: Profile, role: Role, weights: dict[str, Tensor], device: torch.device
+        self, folder: Path, profile: Profile, role: Role, weights: dict[str, Tensor], processor: Processor
     ):
         self._store = Store(folder, role)
         reviewers = [profile.reviewer, profile.referee] if role == "entailment" else []
         self._identity = content_key(getattr(profile, role), *reviewers, fingerprint(weights))
-        self._recipe = profile, role, weights, device
+        self.batch_size = _SENTENCES_TOGETHER
+        self._recipe = profile, role, weights, processor
 
     @cached_property
     def _detector(self) -> SentenceDetector:
@@ -59,13 +63,13 @@ class CachedSentences:
 
 class FeatureCache:
     def __init__(
-        self, folder: Path, profile: Profile, parts: dict[Part, dict[str, Tensor]], device: torch.device
+        self, folder: Path, profile: Profile, parts: dict[Part, dict[str, Tensor]], processor: Processor
     ):
         """`parts` are the trained ones that the features depend on: all but the fusion."""
-        self.profile, self.parts, self.device = profile, parts, device
+        self.profile, self.parts, self.processor, self.device = profile, parts, processor, processor.device
         self.lens = lens = parts["lens"]["lens"]
         self.sentences = {
-            role: CachedSentences(folder, profile, role, {} if role == "observer" else parts[role], device)
+            role: CachedSentences(folder, profile, role, {} if role == "observer" else parts[role], processor)
             for role in profile.roles
         }
         self._store = Store(folder, "analyzer")
@@ -74,7 +78,7 @@ class FeatureCache:
 
     @cached_property
     def _analyzer(self) -> Analyzer:
-        return Analyzer(self.profile, self.lens, self.device, default_cache_bytes(self.device))
+        return Analyzer(self.profile, self.lens, self.processor)
 
     def fill(self, examples: Sequence[Example]) -> None:
         """Safe to stop at any point. Answers of one group are read together, to share their sources."""
@@ -96,25 +100,34 @@ class FeatureCache:
         return content_key(self._identity, example.question, example.sources, example.answer)
 
     def _analyze(self, examples: Sequence[Example]) -> None:
-        rows: dict[Feed, list[WordStates]] = {}
+        analyzer, waiting = self._analyzer, dict[Track, Example]()
+        admission = Admission[Track](analyzer.capacity)
         for example in examples:
             index, claims = read_claims(example, self.profile)
-            rows[feed_whole(self._analyzer, index, example.question, claims)] = []
-        budget = self._analyzer.step_tokens
-        while grants := plan({feed: _prepared(feed) for feed in rows}, budget, budget):
-            counts, words = self._analyzer.read([(feed.track, tokens) for feed, tokens in grants])
-            if words:
-                for (feed, _), *parts in zip(grants, *(part.split(counts) for part in words), strict=True):
-                    rows[feed].append(WordStates(*parts))
-        for example, (feed, found) in zip(examples, rows.items(), strict=True):
-            feed.track.close()
-            whole = WordStates(*map(torch.cat, zip(*found, strict=True)))
-            self._store[self._key(example)] = _shrink(whole._asdict())
+            feed = feed_whole(analyzer, index, example.question, claims)
+            waiting[feed.track] = example
+            if not admission.enqueue(feed.track, feed.most_slots):
+                raise ValueError(f"the analyzer's cache is too small for the answer {example.id}")
+        while admitted := admission.admit():
+            for own, states in zip(admitted, read_whole(analyzer, admitted), strict=True):
+                self._store[self._key(waiting[own])] = _shrink(states._asdict())
+                own.close()
+                admission.release(own)
 
 
-def _prepared(feed: Feed) -> Demand:
-    feed.track.prepare()
-    return feed.track.demand
+def read_whole(analyzer: Analyzer, tracks: Sequence[Track]) -> list[WordStates]:
+    """Reads all the words that each track has been given."""
+    rows: dict[Track, list[WordStates]] = {own: [] for own in tracks}
+    while True:
+        for own in tracks:
+            own.prepare()
+        grants = plan({own: own.demand for own in tracks}, analyzer.step_tokens, analyzer.step_tokens // 4)
+        if not grants:
+            return [WordStates(*map(torch.cat, zip(*found, strict=True))) for found in rows.values()]
+        counts, words = analyzer.read(grants)
+        if words:
+            for (own, _), *parts in zip(grants, *(part.split(counts) for part in words), strict=True):
+                rows[own].append(WordStates(*parts))
 
 
 def feed_whole(analyzer: Analyzer, index: SourceIndex, question: str, claims: Sequence[Claim]) -> Feed:

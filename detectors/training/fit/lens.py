@@ -11,6 +11,7 @@ from groundwire.detectors.analyzer.lens import lens_input
 from groundwire.detectors.analyzer.prompts import Prompter
 from groundwire.detectors.bundle.profiles import BaseModel
 from groundwire.detectors.nn.loading import load_model, load_tokenizer
+from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.training.data.examples import Example, by_group, draw
 
 _TEXTS = 28
@@ -19,8 +20,9 @@ _RIDGE = 10.0
 
 
 @torch.inference_mode()
-def fit_lens(analyzer: BaseModel, examples: Sequence[Example], device: torch.device) -> Tensor:
-    model = load_model(AutoModel, msgspec.structs.replace(analyzer, layers=None), device)
+def fit_lens(analyzer: BaseModel, examples: Sequence[Example], processor: Processor) -> Tensor:
+    device = processor.device
+    model = load_model(AutoModel, msgspec.structs.replace(analyzer, layers=None), processor)
     prompter = Prompter(load_tokenizer(analyzer))
     middle: list[Tensor] = []
     read_layer = model.layers[(analyzer.layers or 0) - 1]

@@ -11,6 +11,7 @@ from groundwire.detectors.bundle.bundle import Bundle, Part
 from groundwire.detectors.bundle.manifest import Manifest, Widths
 from groundwire.detectors.bundle.profiles import BaseModel, Profile
 from groundwire.detectors.nn.loading import pinned
+from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.sentence.cascade import REFEREE, REVIEWER
 from groundwire.detectors.training.data.corpus import MADE_TASKS, Corpus
 from groundwire.detectors.training.data.examples import Example
@@ -45,7 +46,7 @@ def check_corpus(corpus: Corpus) -> None:
             )
 
 
-def train_upstream(profile: Profile, corpus: Corpus, folder: Path, device: torch.device) -> FeatureCache:
+def train_upstream(profile: Profile, corpus: Corpus, folder: Path, processor: Processor) -> FeatureCache:
     """Fits the parts that the cached features depend on. They are cached too."""
     bases = {name: base for name, base in asdict(profile).items() if isinstance(base, BaseModel)}
     profile = replace(profile, **{name: pinned(base) for name, base in bases.items()})
@@ -65,32 +66,38 @@ def train_upstream(profile: Profile, corpus: Corpus, folder: Path, device: torch
         return once(
             key,
             lambda: fit_entailment(
-                base, draw_lessons(profile, taught, count, drills_share, packed=packed), checkpoint, device
+                base, draw_lessons(profile, taught, count, drills_share, packed=packed), checkpoint, processor
             ),
         )
 
     examples = corpus.aligner or corpus.train
-    sentences = min(_ALIGNER_SENTENCES[device.type], 40 * len(corpus.aligner))
-    lens = once(content_key(profile.analyzer), lambda: {"lens": fit_lens(profile.analyzer, examples, device)})
+    sentences = min(_ALIGNER_SENTENCES[processor.device.type], 40 * len(corpus.aligner))
+    lens = once(
+        content_key(profile.analyzer), lambda: {"lens": fit_lens(profile.analyzer, examples, processor)}
+    )
     aligner_key = content_key(profile.aligner, profile.premise_chars, corpus.aligner)
-    aligner = once(aligner_key, lambda: fit_aligner(profile, corpus.aligner, sentences, device))
+    aligner = once(aligner_key, lambda: fit_aligner(profile, corpus.aligner, sentences, processor))
     taught = corpus.entailment()
-    adapters = tuned(profile.entailment, taught, _LESSONS[device.type], drills_share=0.6)
+    adapters = tuned(profile.entailment, taught, _LESSONS[processor.device.type], drills_share=0.6)
     # The larger models' lessons cost more, and the first model already gets made faults right.
     written = [example for example in taught if example.task not in MADE_TASKS]
     if profile.reviewer:
-        own = tuned(profile.reviewer, written, _REVIEWER_LESSONS[device.type], drills_share=0.67)
+        own = tuned(profile.reviewer, written, _REVIEWER_LESSONS[processor.device.type], drills_share=0.67)
         adapters |= {REVIEWER + name: tensor for name, tensor in own.items()}
     if profile.referee:
-        own = tuned(profile.referee, written, _REFEREE_LESSONS[device.type], drills_share=0.85, packed=True)
+        own = tuned(
+            profile.referee, written, _REFEREE_LESSONS[processor.device.type], drills_share=0.85, packed=True
+        )
         adapters |= {REFEREE + name: tensor for name, tensor in own.items()}
-    return FeatureCache(folder, profile, {"lens": lens, "aligner": aligner, "entailment": adapters}, device)
+    return FeatureCache(
+        folder, profile, {"lens": lens, "aligner": aligner, "entailment": adapters}, processor
+    )
 
 
-def reuse_upstream(bundle: Bundle, folder: Path, device: torch.device) -> FeatureCache:
+def reuse_upstream(bundle: Bundle, folder: Path, processor: Processor) -> FeatureCache:
     parts: tuple[Part, ...] = ("lens", "aligner", "entailment")
     return FeatureCache(
-        folder, bundle.manifest.profile, {part: bundle.tensors(part) for part in parts}, device
+        folder, bundle.manifest.profile, {part: bundle.tensors(part) for part in parts}, processor
     )
 
 

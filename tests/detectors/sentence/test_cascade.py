@@ -5,6 +5,7 @@ import torch
 
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.bundle.profiles import Gates, choose_profile
+from groundwire.detectors.nn.processor import choose_processor
 from groundwire.detectors.sentence.cascade import REFEREE, REVIEWER, Cascade
 from groundwire.detectors.sentence.interface import Query
 from groundwire.detectors.sentence.loading import build_sentence_detector, load_sentence_detector
@@ -12,7 +13,7 @@ from groundwire.detectors.sentence.queries import queries
 from groundwire.detectors.training.data.examples import Example, read_claims
 from groundwire.streaming.segmenter import split_words
 
-CPU = torch.device("cpu")
+CPU = choose_processor(gpu_share=0)
 
 
 def query(text, opening=False):
@@ -22,6 +23,8 @@ def query(text, opening=False):
 
 class Doubting:
     """Gives the named words these chances of being wrong, and the rest hardly any."""
+
+    batch_size = 2
 
     def __init__(self, chances):
         self._chances, self.asked = chances, []

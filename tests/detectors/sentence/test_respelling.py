@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from groundwire.detectors.bundle.profiles import PROFILES
 from groundwire.detectors.sentence.interface import Query
 from groundwire.detectors.sentence.queries import queries
 from groundwire.detectors.sentence.respelling import respell
@@ -91,7 +92,10 @@ def test_only_a_short_sentence_is_led_in_by_what_came_before():
     index = SourceIndex.of(["The Pro plan costs $9."])
     reader = ClaimReader(index, "What about Pro?", 500)
     answer = "It is cheap\n- Price: $9\n" + "The plan goes on " * 9
-    asked = [queries(index, reader.read(sentence))["entailment"] for sentence in split_sentences(answer)]
+    asked = [
+        queries(index, reader.read(sentence), PROFILES["small"])["entailment"]
+        for sentence in split_sentences(answer)
+    ]
     assert asked[1].text == "What about Pro? It is cheap. Price: $9."
     assert [asked[1].text[start:end] for start, end in asked[1].words] == ["Price", ":", "$9"]
     assert asked[2].text.startswith("The plan goes on")

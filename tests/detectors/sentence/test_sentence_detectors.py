@@ -4,13 +4,14 @@ import torch
 import transformers
 
 from groundwire.detectors.bundle.profiles import PROFILES, BaseModel
+from groundwire.detectors.nn.processor import Processor, choose_processor
 from groundwire.detectors.sentence.aligner import Aligner, AlignerModel
 from groundwire.detectors.sentence.entailment import Entailment
 from groundwire.detectors.sentence.interface import Query
 from groundwire.detectors.sentence.observer import Observer
 from groundwire.streaming.segmenter import split_words
 
-CPU = torch.device("cpu")
+CPU = Processor()
 PREMISE = "The bridge opened in 1932. It is 503 metres long and carries trains."
 
 
@@ -23,7 +24,7 @@ def test_entailment_matches_transformers_and_int8_stays_close():
     asked = [query("Trains cross the bridge."), query("The bridge opened in 1958.", PREMISE * 9)]
     model = transformers.AutoModelForSequenceClassification.from_pretrained(base.name, dtype=torch.float32)
     tokenizer = transformers.AutoTokenizer.from_pretrained(base.name)
-    exact, fast = (Entailment(base, {}, CPU, exact=flag).score(asked) for flag in (True, False))
+    exact, fast = (Entailment(base, {}, own).score(asked) for own in (CPU, choose_processor()))
     for one, ours, quantized in zip(asked, exact, fast, strict=True):
         with torch.inference_mode():
             states = model.deberta(**tokenizer(one.context, one.text, return_tensors="pt")).last_hidden_state
@@ -37,10 +38,13 @@ def test_padded_batches_as_on_a_gpu_change_no_reply(tiny):
     profile = tiny.manifest.profile
     asked = [query("It is long."), query("It opened in 1958, they say.", "It opened.")]
     for detector in (
-        Entailment(profile.entailment, {}, CPU, exact=True),
+        Entailment(profile.entailment, {}, CPU),
         Aligner(profile.aligner, tiny.tensors("aligner"), CPU),
+        Observer(profile.analyzer, CPU),
     ):
-        for alone, padded in zip(detector.score(asked), detector._score(asked), strict=True):
+        for alone, padded in zip(
+            detector.score(asked), torch.inference_mode()(detector.score_together)(asked), strict=True
+        ):
             for name in alone:
                 np.testing.assert_allclose(padded[name], alone[name], atol=1e-4)
 

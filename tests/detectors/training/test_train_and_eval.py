@@ -2,14 +2,21 @@
 
 import json
 import random
+from pathlib import Path
 
 import msgspec
 import pytest
+import torch
 from click.testing import CliRunner
 
+from groundwire.detectors.analyzer import budget
 from groundwire.detectors.analyzer.analyzer import Analyzer
+from groundwire.detectors.analyzer.cache import SourceCache
 from groundwire.detectors.bundle.bundle import Bundle, BundleError
 from groundwire.detectors.bundle.profiles import BaseModel
+from groundwire.detectors.nn.processor import Processor
+from groundwire.detectors.training.fit.train import reuse_upstream
+from groundwire.services.cli.labelled import read_examples
 from groundwire.services.cli.main import main
 
 
@@ -111,3 +118,15 @@ def test_a_bundle_from_a_later_format_or_not_shipped_says_so(tmp_path):
         Bundle.open(tmp_path)
     with pytest.raises(BundleError, match="groundwire train --profile large"):
         Bundle.open("large")
+
+
+def test_caching_opens_no_more_answers_than_the_analyzer_has_room_for(tiny, tmp_path, monkeypatch):
+    examples = read_examples((Path(labelled(tmp_path / "a.jsonl", 3, 1)),), "train")
+    roomy = reuse_upstream(tiny, tmp_path / "roomy", Processor())
+    roomy.fill(examples)
+    monkeypatch.setattr(SourceCache, "spare_slots", 0)
+    monkeypatch.setattr(budget, "_CPU_CACHE_BYTES", 800_000)  # two of them at a time
+    tight = reuse_upstream(tiny, tmp_path / "tight", Processor())
+    tight.fill(examples)
+    for example in examples:
+        torch.testing.assert_close(tight.word_states(example), roomy.word_states(example), atol=0.07, rtol=0)

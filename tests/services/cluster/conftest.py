@@ -3,12 +3,10 @@
 import pytest
 
 from benchmarks.rigs.service import Service, Traffic, assert_sound, first_of_each, new_name
-from groundwire.detectors.detector import load_detector
 from groundwire.streaming.client.interleaving import interleave
-from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Done, Verdict
 from groundwire.streaming.files.records import Record, record_events
-from tests.support.streams import assert_same, run
+from tests.support.streams import assert_same, exact_engine, run
 
 SCALING = {
     "analyzer_max_replicas": 2,
@@ -16,6 +14,7 @@ SCALING = {
     "upscale_seconds": 1,
     "downscale_seconds": 3,
     "idle_seconds": 1000,
+    "precision": "exact",
 }
 
 
@@ -66,7 +65,7 @@ def traffic(deployment):
 @pytest.fixture(scope="package")
 def answers(cases, tiny):
     """Each is a record, its options, and its events in an engine that nothing disturbs."""
-    engine, found = Engine(load_detector(tiny)), []
+    engine, found = exact_engine(tiny), []
     for number, case in enumerate(cases.values()):
         record = Record(sources=case["sources"], answer="\n\n".join([case["answer"]] * 4))
         options = {"chunk": 5, "policy": "flag" if number % 3 else "block"}

@@ -2,15 +2,13 @@
 
 import pytest
 
-from groundwire.detectors.detector import load_detector
-from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Done, Verdict
-from tests.support.streams import assert_same, events_for, run
+from tests.support.streams import assert_same, events_for, exact_engine, run
 
 
 @pytest.fixture
 def engine(tiny):
-    return Engine(load_detector(tiny), step_tokens=200)
+    return exact_engine(tiny, step_tokens=200)
 
 
 @pytest.fixture
@@ -20,8 +18,8 @@ def english(cases):
 
 def assert_empty(engine):
     analyzer = engine.detector.analyzer
-    analyzer.prompts.evict()
-    assert (engine.open_streams, analyzer.model.pool.used, engine.detector.cache_use) == (0, 0, 0)
+    analyzer.sources.evict()
+    assert (engine.open_streams, analyzer.pool.used, engine.detector.cache_use) == (0, 0, 0)
 
 
 @pytest.mark.parametrize("failing_pass", [1, 3, 12])
@@ -32,11 +30,11 @@ def test_an_exception_in_a_packed_pass_changes_no_verdict(engine, english, faili
     model, passes = engine.detector.analyzer.model, iter(range(1, 10_000))
     forward = model.forward
 
-    def failing(*runs):
+    def failing(pool, *runs):
         if next(passes) == failing_pass:
-            model.pool.keys_values[:, :, 1:4000] = float("nan")
+            pool.keys_values[:, :, :4000] = float("nan")
             raise MemoryError
-        return forward(*runs)
+        return forward(pool, *runs)
 
     monkeypatch.setattr(model, "forward", failing)
     for events, undisturbed in zip(run(engine, *streams[1], step_share=0.1), expected, strict=True):

@@ -34,6 +34,22 @@ class FaultyLog(MemoryLog):
         super().__init__(simulation.broker, simulation.rng.choice([1, 3, 100]))
         for name in ("publish", "flush", "commit", "committed", "read_verdicts", "ends"):
             setattr(self, name, self._faulty(simulation, getattr(self, name), waits=name != "publish"))
+        self._chance = simulation.chance
+
+    def flush(self):
+        """Later records may still be in flight when it is done, and are lost in a crash."""
+        awaited = list(self.in_flight)
+
+        def done():
+            self.deliver(not self._chance(0.3))
+            return not any(record in self.in_flight for record in awaited)
+
+        return done
+
+    def commit(self, commits):
+        """It is stored at once, and may be heard of some turns later."""
+        super().commit(commits)
+        return lambda: not self._chance(0.3)
 
     def _faulty(self, simulation, call, waits):
         def strike():

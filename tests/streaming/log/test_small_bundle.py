@@ -3,16 +3,15 @@
 from benchmarks.rigs.service import first_of_each
 from benchmarks.rigs.worker import Rig, answer_events
 from groundwire.detectors.bundle.bundle import Bundle
-from groundwire.detectors.detector import load_detector
 from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.files.records import summarize
-from tests.support.streams import assert_same, run
+from tests.support.streams import assert_same, exact_engine, run
 
 ANSWER = "The bridge opened in 1932. To repeat, the bridge opened in 1958."
 
 
 def test_a_wrong_year_after_a_crash_is_flagged_as_it_would_be_without_one():
-    detector, events = load_detector(Bundle.open()), answer_events("moved", ANSWER)
+    detector, events = exact_engine(Bundle.open()).detector, answer_events("moved", ANSWER)
     (undisturbed,) = run(Engine(detector), events)
     rig = Rig(detector)
     rig.write(*events[:-2])

@@ -1,13 +1,14 @@
 import pytest
 import torch
 
+from groundwire.detectors.nn.processor import choose_processor
 from groundwire.detectors.sentence.entailment import LABELS, Entailment
 from groundwire.detectors.training.data.everyday_cases import DRILLS
 from groundwire.detectors.training.data.examples import Example, Mark
 from groundwire.detectors.training.fit import entailment as fitting
 from groundwire.detectors.training.fit.lessons import draw_lessons
 
-CPU = torch.device("cpu")
+CPU = choose_processor(gpu_share=0)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""Checks and loads the GPU path, with neither Ray nor Kafka."""
