@@ -11,16 +11,15 @@ from pathlib import Path
 import click
 import numpy as np
 import torch
-import transformers
 from msgspec.structs import replace
 
 from groundwire.detectors.analyzer.analyzer import Analyzer
 from groundwire.detectors.bundle.bundle import Bundle
-from groundwire.detectors.nn.loading import load_model, load_tokenizer
 from groundwire.detectors.nn.processor import Processor, choose_processor
 from groundwire.detectors.sentence.aligner import Aligner
-from groundwire.detectors.sentence.entailment import Entailment
+from groundwire.detectors.sentence.loading import tier_tuning
 from groundwire.detectors.sentence.queries import queries
+from groundwire.detectors.sentence.verifier import Verifier
 from groundwire.detectors.training.data.examples import by_group, read_claims
 from groundwire.detectors.training.fit.feature_cache import feed_whole
 from groundwire.services.cli.labelled import read_examples
@@ -65,16 +64,24 @@ def analyzer_levers(bundle, answers):
     report("The analyzer's products rounded", seconds(partial(read, exact, answers, 20)), usual)
 
 
-def entailment_levers(bundle, asked):
-    base, adapters = bundle.manifest.profile.entailment, bundle.tensors("entailment")
-    model = load_model(transformers.AutoModelForSequenceClassification, base, Processor())
-    tokenizer = load_tokenizer(base)
-    plain = seconds(lambda: [model(**tokenizer(q.context, q.text, return_tensors="pt")) for q in asked])
-    exact, rounded = (
-        seconds(partial(Entailment(base, adapters, own).score, asked)) for own in (Processor(), CPU)
+def verifier_levers(bundle, asked):
+    tier, tuning = bundle.manifest.profile.tiers[0], tier_tuning(bundle.tensors("entailment"), 0)
+
+    def fresh(verifier, batches):
+        for batch in batches:
+            verifier.windows.clear()
+            verifier.score(batch)
+
+    verifier = Verifier(tier, tuning, CPU)
+    usual = seconds(partial(fresh, verifier, [asked]))
+    report(
+        "The verifier reads each window once", seconds(partial(fresh, verifier, [[q] for q in asked])), usual
     )
-    report("DeBERTa's positions once, and fused projections", plain, exact)
-    report("DeBERTa's products rounded", exact, rounded)
+    report(
+        "The verifier's products rounded",
+        seconds(partial(fresh, Verifier(tier, tuning, Processor()), [asked])),
+        usual,
+    )
 
 
 def aligner_levers(bundle, asked):
@@ -95,21 +102,13 @@ def main(file, answers, bundle):
     bundle = Bundle.open(bundle)
     examples = [group[0] for group in by_group(read_examples((Path(file),), "test"))]
     random.Random(0).shuffle(examples)
-    read_ones = [(e, *read_claims(e, bundle.manifest.profile)) for e in examples[:200]]
-    gated = [
-        bool(queries(index, claim, bundle.manifest.profile))
-        for _, index, claims in read_ones
-        for claim in claims
-    ]
-    print(f"The encoders skip {1 - np.mean(gated):.0%} of {len(gated)} sentences")
+    read_ones = [(e, *read_claims(e, bundle.manifest.profile)) for e in examples[:answers]]
     asked = [
-        queries(index, claim, bundle.manifest.profile)
-        for _, index, claims in read_ones[:answers]
-        for claim in claims
+        queries(index, claim, bundle.manifest.profile) for _, index, claims in read_ones for claim in claims
     ]
-    entailment_levers(bundle, [roles["entailment"] for roles in asked if "entailment" in roles])
+    verifier_levers(bundle, [roles["entailment"] for roles in asked if "entailment" in roles])
     aligner_levers(bundle, [roles["aligner"] for roles in asked if "aligner" in roles])
-    analyzer_levers(bundle, read_ones[:answers])
+    analyzer_levers(bundle, read_ones)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ import click
 from benchmarks.bundle_option import bundle_option
 from groundwire.detectors.detector import load_detector
 from groundwire.services.bench.workload import invented_records
+from groundwire.streaming.conversation import source_texts
 from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.files.records import Record, record_events
-from groundwire.streaming.stream import source_texts
 
 SOURCE_CHARS, ANSWER_CHARS = 3_000, 800  # about RAGTruth's
 SHAPES = [(1, 1), (10, 1), (1, 10), (10, 10)]
@@ -22,7 +22,7 @@ SHAPES = [(1, 1), (10, 1), (1, 10), (10, 10)]
 
 def sized(records, source_times, answer_times, seed):
     records = random.Random(seed).sample(records, len(records))
-    sources = dict.fromkeys(text for record in records for _, text in source_texts(record.sources))
+    sources = dict.fromkeys(text for record in records for _, text, *_ in source_texts(record.sources))
     return Record(
         sources=["\n\n".join(sources)[: SOURCE_CHARS * source_times]],
         answer="\n\n".join(record.answer for record in records)[: ANSWER_CHARS * answer_times],

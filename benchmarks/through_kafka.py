@@ -4,6 +4,7 @@ python -m benchmarks.through_kafka FILE [--records 50] [--bundle small] [--in-fl
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -54,7 +55,10 @@ def main(file, records, bundle, in_flight, rate):
     with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
         path, connection = Path(folder, "answers.jsonl"), broker.connection()
         path.write_bytes(b"\n".join(map(encode, chosen)))
-        with Service(bundle, connection, overload_seconds=3600), Traffic(connection) as traffic:
+        with (
+            Service(bundle, connection, overload_seconds=3600, precision="exact"),
+            Traffic(connection) as traffic,
+        ):
             options = as_options({**topic_settings(connection), "in_flight": in_flight, "rate": rate})
             began = time.time()
             subprocess.run([GROUNDWIRE, "send", path, *options], check=True)
@@ -64,7 +68,10 @@ def main(file, records, bundle, in_flight, rate):
             kcat(connection, connection.answers_topic),
             kcat(connection, connection.verdicts_topic),
         )
-        checked = subprocess.check_output([GROUNDWIRE, "check", path, "--json", "--bundle", bundle])
+        checked = subprocess.check_output(
+            [GROUNDWIRE, "check", path, "--json", "--bundle", bundle],
+            env=os.environ | {"GROUNDWIRE_PRECISION": "exact"},
+        )
 
     equal = readable = early = several = 0
     for name, expected in zip(names, map(json.loads, checked.splitlines()), strict=True):

@@ -16,20 +16,22 @@ from groundwire.detectors.bundle.manifest import Manifest
 from groundwire.detectors.features.sentence import SentenceFeatures, SentenceRows
 from groundwire.detectors.features.text import TextFeatures
 from groundwire.detectors.sentence.dispatch import OpenSentence
-from groundwire.detectors.sentence.queries import queries
+from groundwire.detectors.sentence.queries import queries, queries_ahead
+from groundwire.detectors.sources.dialogue import Dialogue
 from groundwire.detectors.sources.index import SourceIndex
 from groundwire.detectors.text.claims import ClaimReader
 from groundwire.detectors.text.language import LanguageWatch
 from groundwire.detectors.verdict.bigru import LAYERS, UNITS
 from groundwire.detectors.verdict.findings import VerdictWriter
+from groundwire.streaming.conversation import Conversation
 from groundwire.streaming.engine.scheduler import Demand
 from groundwire.streaming.events import Reason
-from groundwire.streaming.findings import Judgement, SourceText, Suspicion
+from groundwire.streaming.findings import Judgement, Suspicion
 from groundwire.streaming.segmenter import Sentence, Word
 
 # An answer sent whole is taken in this far ahead of its verdicts, which bounds a step's time and memory.
 _SENTENCES_AHEAD = 12
-_NO_DEMAND = Demand(0, 0)
+_NO_DEMAND, _NO_SENTENCE = Demand(0, 0), Sentence(0, "", ())
 
 
 class OpenAnswer:
@@ -38,33 +40,37 @@ class OpenAnswer:
     def __init__(
         self,
         stream: str,
-        question: str,
-        sources: Sequence[SourceText],
+        conversation: Conversation,
         threshold: float | None,
         analyzer: Analyzer,
         manifest: Manifest,
     ) -> None:
         self.stream = stream
-        self.source_chars = sum(len(source.text) for source in sources)
+        self.source_chars = conversation.chars
         self.admitted = self.closed = False
         self.refusal: Reason | None = None
         self.carried = torch.zeros(LAYERS, UNITS, device=analyzer.device)  # the BiGRU's forward state
-        self._question, self._analyzer, self._profile = question, analyzer, manifest.profile
-        self._index = index = SourceIndex([source.text for source in sources])
-        self._claims = ClaimReader(index, question, self._profile.premise_chars)
-        self._text_features = TextFeatures(index, self._claims.question_terms)
+        self._conversation, self._analyzer, self._profile = conversation, analyzer, manifest.profile
+        self._index = index = SourceIndex(conversation.sources)
+        self._dialogue = Dialogue(conversation.turns)
+        self._text_features = TextFeatures(index, self._dialogue.question_terms)
         self._sentence_features = SentenceFeatures(index, self._profile, manifest.widths.entailment)
-        self._verdicts = VerdictWriter(manifest, threshold, index, sources)
+        self._verdicts = VerdictWriter(manifest, threshold, index)
         self._finished = False
         self._parts: deque[Word | Sentence] = deque()  # not yet taken in
         self._unread_words: deque[Word] = deque()  # in the analyzer's queue
         self._rows: list[Tensor] = []  # of the words that the analyzer has read and no verdict covers
         self._sentences: deque[OpenSentence] = deque()
+        self._ahead: list[OpenSentence] = []
 
-    # These two read the whole index, so they are first used once it is built.
+    # These read the whole index, so they are first used once it is built.
+    @cached_property
+    def _claims(self) -> ClaimReader:
+        return ClaimReader(self._index, self._dialogue, self._profile)
+
     @cached_property
     def _feed(self) -> Feed:
-        return Feed(self._analyzer, self._index, self._question)
+        return Feed(self._analyzer, self._index, self._conversation.question)
 
     @cached_property
     def _language(self) -> LanguageWatch:
@@ -108,13 +114,22 @@ class OpenAnswer:
 
     def index_sources(self, chars: int) -> bool:
         """Indexes about that many more characters, and says whether all are done."""
-        if not self._index.build(chars):
+        if not self._index.build(chars) or not self._dialogue.index.build(chars):
             return False
-        if not self._index.passages:
+        if not self._index.passages and self._conversation.needs_sources:
             self.refuse(Reason.NO_SOURCES)
         elif self._language.sources_are_foreign:
             self.refuse(Reason.UNSUPPORTED_LANGUAGE)
         return True
+
+    def read_ahead(self) -> list[OpenSentence]:
+        """Has the verifier read the likely evidence while the LLM starts. Nothing waits for the replies."""
+        if not self._finished and not self.refusal and self._profile.tiers[0].reads_once:
+            self._ahead = [
+                OpenSentence(self.stream, _NO_SENTENCE, queries={"entailment": query}, is_urgent=False)
+                for query in queries_ahead(self._claims)
+            ]
+        return self._ahead
 
     def take_in(self) -> list[OpenSentence]:
         """Queues words for the analyzer, and returns the sentences that have closed, with their queries."""
@@ -174,6 +189,8 @@ class OpenAnswer:
         if self.admitted and not self.closed:
             self.track.close()
         self.closed = True
+        for unneeded in self._ahead:
+            unneeded.abandoned = True
         self._abandon_sentences()
 
     def _close_sentence(self, sentence: Sentence) -> None:

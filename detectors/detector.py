@@ -20,10 +20,11 @@ from groundwire.detectors.sentence.loading import local_dispatchers
 from groundwire.detectors.text.language import is_foreign
 from groundwire.detectors.text.values import find_values
 from groundwire.detectors.verdict.head import Fusion
+from groundwire.streaming.conversation import Conversation
 from groundwire.streaming.engine.admission import Admission
 from groundwire.streaming.engine.interface import Answer, Grants
 from groundwire.streaming.events import Reason
-from groundwire.streaming.findings import Closed, Findings, Judgement, SourceText
+from groundwire.streaming.findings import Closed, Findings, Judgement
 
 _WORD_FEATURES = TEXT_FEATURES + SURPRISAL_FEATURES
 _INDEX_CHARS_IN_A_STEP = 16_000
@@ -50,12 +51,14 @@ class BundleDetector:
 
     @property
     def has_work(self) -> bool:
-        return bool(self._indexing) or any(answer.closed or answer.has_work for answer in self._answers)
+        return (
+            bool(self._indexing)
+            or self._dispatch.reads_ahead
+            or any(answer.closed or answer.has_work for answer in self._answers)
+        )
 
-    def open(
-        self, stream: str, question: str, sources: Sequence[SourceText], threshold: float | None
-    ) -> Answer:
-        answer = OpenAnswer(stream, question, sources, threshold, self.analyzer, self._manifest)
+    def open(self, stream: str, conversation: Conversation, threshold: float | None) -> Answer:
+        answer = OpenAnswer(stream, conversation, threshold, self.analyzer, self._manifest)
         self._answers.append(answer)
         self._indexing.append(answer)
         return answer
@@ -73,6 +76,7 @@ class BundleDetector:
         self._index_sources()
         for answer in self._admission.admit():
             answer.admitted = True
+            self._dispatch.add(answer.read_ahead())
         for answer in self._answers:
             if answer.admitted:
                 self._dispatch.add(answer.take_in())

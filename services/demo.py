@@ -12,9 +12,9 @@ from rich.text import Text
 
 from groundwire.services.report.terminal import marked_answer, status_line
 from groundwire.streaming.client.client import Client
+from groundwire.streaming.conversation import source_texts
 from groundwire.streaming.events import Outbound, Span
 from groundwire.streaming.files.records import Record, summarize
-from groundwire.streaming.stream import source_texts
 
 _WORD_SECONDS = 0.07
 
@@ -31,7 +31,7 @@ def play(example: Example, guard: Client, console: Console) -> None:
     """Words appear dim, and brighten when their sentence is released."""
     console.print()
     console.rule(Text(example.title, "bold"), align="left", style="dim")
-    for source, text in source_texts(example.sources):
+    for source, text, *_ in source_texts(example.sources):
         console.print(Text.assemble((f"[{source}] ", "cyan"), (text, "dim")))
     console.print(Text(f"\n> {example.question}", "bold"))
     words = _words(example.answer, _WORD_SECONDS if console.is_terminal else 0)

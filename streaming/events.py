@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from groundwire.streaming.messages import Message
+
 Policy = Literal["flag", "block"]
 Offsets = Literal["chars", "utf16", "utf8"]
 Label = Literal["contradicted", "unsupported"]
@@ -45,7 +47,9 @@ class Start(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="start"):
     stream: StreamId
     seq: Seq
     question: str | None = None
-    sources: list[str | Source]
+    sources: list[str | Source] = []
+    messages: list[Message] | None = None
+    pasted_context: bool = True  # whether context that a template put in a user's message is evidence
     policy: Policy = "flag"
     threshold: Threshold | None = None
     offsets: Offsets = "chars"

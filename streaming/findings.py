@@ -7,11 +7,6 @@ from groundwire.streaming.events import Citation, Reason, Span
 from groundwire.streaming.segmenter import Sentence, Word
 
 
-class SourceText(NamedTuple):
-    id: str
-    text: str
-
-
 class Suspicion(NamedTuple):
     """A word of the open sentence that looks wrong so far."""
 

@@ -10,7 +10,7 @@ Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 class Limits(Struct, frozen=True, kw_only=True):
     source_chars: Annotated[
-        Count, Meta(description="The most characters in a stream's sources and question together.")
+        Count, Meta(description="The most characters in a stream's sources, question and messages.")
     ] = 1_000_000
     answer_chars: Annotated[Count, Meta(description="The most characters in an answer.")] = 200_000
     open_streams: Annotated[Count, Meta(description="The most streams that one engine holds open.")] = 2_000

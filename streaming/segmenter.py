@@ -25,7 +25,8 @@ _SPACE = regex.compile(r"\s")
 _STOP = regex.compile(r"[.!?…।؟][\"'”’)\]*_]*$")
 _CITED_STOP = regex.compile(r"[.!?](?:\[\^?[\d, ]+\])+$")
 _CJK_STOP = regex.compile(r"[。！？]")
-_TITLES = frozenset(("mr mrs ms dr prof st mt sen rep gov gen lt col sgt capt rev vs e.g i.e cf").split())
+_TITLES = frozenset(("mr mrs ms dr prof st mt sen rep gov gen lt col sgt capt rev").split())
+_LINKING = ("vs", "e.g", "i.e", "cf")
 _SHORTENED = frozenset(
     (
         "etc inc ltd co corp jr sr no approx dept est fig vol ft oz lb lbs min max tel ext ave rd jan feb "
@@ -123,10 +124,12 @@ class Segmenter:
         before = words[-2].text
         is_list_number = len(before) <= 1 + before.isdigit() and all(word.is_symbol for word in words[:-2])
         is_initial = len(before) == 1 and before.isupper() and bool(words[-2].gap)
-        if before.lower() in _TITLES or is_initial or is_list_number:
+        is_title = before.lower() in _TITLES
+        if (is_title and before.istitle()) or before.lower() in _LINKING or is_initial or is_list_number:
             return False
         if (
-            before.lower() in _SHORTENED
+            is_title  # in lower case it may be a unit or a word: "40 ms.", "ask your rep."
+            or before.lower() in _SHORTENED
             or final.startswith("..")
             or (before[1:2] == "." and before[0].isalpha())
         ):

@@ -1,10 +1,11 @@
 """One stream as a state machine: events and findings in, events out, and no I/O."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import msgspec
 from msgspec.structs import replace
 
+from groundwire.streaming.conversation import Conversation, read_conversation
 from groundwire.streaming.events import (
     Alert,
     Delta,
@@ -14,33 +15,17 @@ from groundwire.streaming.events import (
     Inbound,
     Outbound,
     Reason,
-    Source,
     Start,
     Verdict,
     WordScore,
-    encode,
 )
-from groundwire.streaming.findings import Closed, Finding, Judgement, SourceText, Suspicion
+from groundwire.streaming.findings import Closed, Finding, Judgement, Suspicion
 from groundwire.streaming.limits import Limits
-from groundwire.streaming.offsets import Ruler, SurrogateJoiner, measure, whole_characters
+from groundwire.streaming.offsets import Ruler, SurrogateJoiner, measure
 from groundwire.streaming.progress import UNTOLD, Progress
 from groundwire.streaming.segmenter import Segmenter, Sentence, Word
 
 _SCORE_DIGITS = 4
-
-
-def source_texts(sources: Sequence[str | Source]) -> list[SourceText]:
-    """The ids and texts that evidence refers to."""
-    named = (
-        Source(number, source) if isinstance(source, str) else source for number, source in enumerate(sources)
-    )
-    return [
-        SourceText(
-            whole_characters(str(source.id)),
-            whole_characters(source.text) if isinstance(source.text, str) else encode(source.text).decode(),
-        )
-        for source in named
-    ]
 
 
 class Stream:
@@ -51,7 +36,6 @@ class Stream:
 
     def __init__(self, start: Start, model: str, limits: Limits, progress: Progress = UNTOLD) -> None:
         self.start = start
-        self.question = whole_characters(start.question or "")
         self.accepting = True  # False once no more input is read
         self.fault: Reason | None = None
         self.done: Done | None = None
@@ -60,11 +44,11 @@ class Stream:
         self._next_in = 1
         self._deltas: list[str] = []
         self._received_chars = 0
-        self.sources: list[SourceText] = []
+        self.conversation = Conversation(())
         self.rewind()
         self._read_start()
         self._rulers: dict[str, list[tuple[str, Ruler]]] = {}
-        for source in self.sources if start.offsets != "chars" else ():
+        for source in self.conversation.sources if start.offsets != "chars" else ():
             self._rulers.setdefault(source.id, []).append((source.text, Ruler(source.text, start.offsets)))
 
     def rewind(self) -> None:
@@ -75,16 +59,20 @@ class Stream:
         self._judged_sentences = self._judged_chars = self._judged = 0
 
     def _read_start(self) -> None:
+        start = self.start
         try:
-            self.sources = source_texts(self.start.sources)
+            self.conversation = read_conversation(
+                start.sources, start.question, start.messages, start.pasted_context
+            )
         except (RecursionError, TypeError, msgspec.EncodeError):
             self.fail(Reason.MALFORMED_EVENT)
         if self.start.seq != 0:
             self.fail(Reason.SEQ_GAP)
-        self.source_chars = sum(len(source.text) + 1 for source in self.sources) + len(self.question)
+        self.source_chars = self.conversation.chars
         if self.source_chars > self._limits.source_chars:
             self.fail(Reason.SOURCES_TOO_LARGE)
-        if not any(any(map(str.isalnum, source.text)) for source in self.sources):
+        texts = (source.text for source in self.conversation.sources)
+        if self.conversation.needs_sources and not any(any(map(str.isalnum, text)) for text in texts):
             self.fail(Reason.NO_SOURCES)
 
     def receive(self, event: Inbound) -> None:

@@ -82,7 +82,7 @@ def test_each_way_of_importing_is_seen(source):
     [
         ("services.cluster.app", {"torch", "transformers"}),
         ("detectors.detector", {"transformers.modeling_utils", "sklearn", "matplotlib"}),
-        ("detectors.sentence.entailment", {"transformers.modeling_utils", "pint", "py3langid"}),
+        ("detectors.sentence.verifier", {"transformers.modeling_utils", "pint", "py3langid"}),
     ],
 )
 def test_a_process_does_not_import_what_it_does_not_use(module, unwanted):

@@ -10,16 +10,14 @@ from groundwire.detectors.analyzer.analyzer import Analyzer
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.detector import load_detector
 from groundwire.detectors.nn.processor import Processor
-from groundwire.detectors.sentence.cascade import REFEREE, REVIEWER
-from groundwire.detectors.sentence.interface import Role
-from groundwire.detectors.sentence.loading import load_sentence_detector, tuned_entailment
+from groundwire.detectors.sentence.loading import load_sentence_detector
 from groundwire.detectors.sentence.queries import queries
 from groundwire.detectors.training.data.examples import Example, read_claims
 from groundwire.detectors.training.evaluate.evaluation import stream_examples
 from groundwire.detectors.training.fit.feature_cache import feed_whole, read_whole
+from groundwire.streaming.conversation import source_texts
 from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.files.records import Record
-from groundwire.streaming.stream import source_texts
 
 # Rounding stays well under these, and a wrong mask or position goes well over.
 _MOST_ERROR, _MOST_SCORE_GAP = 0.25, 0.03
@@ -48,7 +46,7 @@ def compare(bundle: Bundle, processor: Processor, records: Sequence[Record]) -> 
 
 
 def _example(record: Record) -> Example:
-    sources = tuple(text for _, text in source_texts(record.sources))
+    sources = tuple(text for _, text, *_ in source_texts(record.sources))
     return Example(
         id="", task="", group="", question=record.question or "", sources=sources, answer=record.answer
     )
@@ -61,21 +59,12 @@ def _outputs(
     profile = bundle.manifest.profile
     read = (read_claims(example, profile) for example in examples)
     asked = [queries(index, claim, profile) for index, claims in read for claim in claims]
-    # Each NLI model on every sentence: in the cascade, rounding could change which ones it is given.
-    nli = {
-        "entailment": (profile.entailment, ""),
-        "reviewer": (profile.reviewer, REVIEWER),
-        "referee": (profile.referee, REFEREE),
-    }
-    roles: dict[str, Role] = {name: "entailment" for name, (base, _) in nli.items() if base}
-    for name, role in (roles | {role: role for role in profile.roles}).items():
-        if name in nli:
-            detector = tuned_entailment(*nli[name], bundle.tensors("entailment"), processor)
-        else:
-            detector = load_sentence_detector(bundle, role, processor)
+    for role in profile.roles:
+        detector = load_sentence_detector(bundle, role, processor)
         replies = detector.score([own[role] for own in asked if role in own])
-        for part in sorted(replies[0].keys() - {"places"}):
-            yield f"{name} {part}", np.concatenate([reply[part].ravel() for reply in replies])
+        # Not a later tier's labels: rounding could change which sentences it is given.
+        for part in sorted(name for name in replies[0] if name != "places" and "." not in name):
+            yield f"{role} {part}", np.concatenate([reply[part].ravel() for reply in replies])
     engine = Engine(load_detector(bundle, processor, cache_bytes=_CACHE_BYTES))
     predictions = stream_examples(engine, examples, None, lambda _: None)
     yield "word scores", np.concatenate([prediction.scores for prediction in predictions])
@@ -89,7 +78,7 @@ def _analyzer_outputs(
     tracks = []
     for example in examples:
         index, claims = read_claims(example, profile)
-        tracks.append(feed_whole(analyzer, index, example.question, claims).track)
+        tracks.append(feed_whole(analyzer, index, example.conversation.question, claims).track)
     words = read_whole(analyzer, tracks)
     parts = zip(words[0]._fields, zip(*words, strict=True), strict=True)
     return [(f"analyzer {name}", torch.cat(rows).cpu().numpy()) for name, rows in parts]

@@ -17,9 +17,11 @@ class ScriptedAnswer:
         self.stream, self.closed = stream, False
         self._wrong, self._threshold = wrong, threshold or 0.5
         self._parts = []
-        source = next(source for source in sources if source.text.strip())
-        first = next(split_sentences(source.text))
-        self._evidence = [Evidence(source.id, first.start, first.end, first.text)]
+        self._evidence = [
+            Evidence(source.id, first.start, first.end, first.text)
+            for source in sources
+            if source.text.strip() and (first := next(split_sentences(source.text)))
+        ][:1]
 
     def add(self, parts):
         self._parts += parts
@@ -71,8 +73,8 @@ class ScriptedDetector:
         self._wrong = set(wrong)
         self.answers = []
 
-    def open(self, stream, question, sources, threshold):
-        self.answers.append(ScriptedAnswer(stream, sources, self._wrong, threshold))
+    def open(self, stream, conversation, threshold):
+        self.answers.append(ScriptedAnswer(stream, conversation.sources, self._wrong, threshold))
         return self.answers[-1]
 
     def prepare(self):

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.bundle.manifest import Calibration, Decision, Manifest, Widths
-from groundwire.detectors.bundle.profiles import BaseModel, Profile
+from groundwire.detectors.bundle.profiles import BaseModel, Profile, Tier
 from groundwire.detectors.detector import load_detector
 from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.sentence.aligner import AlignerModel
@@ -73,13 +73,12 @@ def tiny_profile(folder: Path, **overrides) -> Profile:
     for role, model in built.items():
         model.save_pretrained(folder / role)
         tokenizer.save_pretrained(folder / role)
+    nli = BaseModel(str(folder / "entailment"))
     return Profile(
         "tiny",
         analyzer=BaseModel(str(folder / "analyzer"), layers=LAYERS),
-        entailment=BaseModel(str(folder / "entailment")),
+        tiers=(Tier(nli), Tier(nli, reads_once=False, doubt=(-0.4, 100))),
         aligner=BaseModel(str(folder / "aligner")),
-        reviewer=BaseModel(str(folder / "entailment")),
-        referee=BaseModel(str(folder / "entailment")),
         **overrides,
     )
 

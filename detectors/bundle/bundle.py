@@ -8,6 +8,7 @@ import msgspec
 from safetensors import SafetensorError
 
 from groundwire.detectors.bundle.manifest import FORMAT, Manifest
+from groundwire.detectors.bundle.migrations import migrate_manifest, migrate_tensors
 from groundwire.detectors.bundle.profiles import PROFILES
 
 if TYPE_CHECKING:  # a process that only reads the manifest does not import torch
@@ -24,12 +25,14 @@ class BundleError(ValueError):
 
 class _Versioned(msgspec.Struct):
     format: int
+    profile: dict[str, object] = {}
 
 
 @dataclass(frozen=True)
 class Bundle:
     folder: Path
     manifest: Manifest
+    stored_format: int = FORMAT
 
     @classmethod
     def open(cls, name: str | Path = DEFAULT_BUNDLE) -> "Bundle":
@@ -44,9 +47,16 @@ class Bundle:
             raise BundleError(f"{folder} is not a bundle: it has no manifest.json")
         try:
             version = msgspec.json.decode(path.read_bytes(), type=_Versioned).format
-            if version != FORMAT:
-                raise BundleError(f"{path} has format {version}, and this Groundwire reads format {FORMAT}")
-            return cls(folder, msgspec.json.decode(path.read_bytes(), type=Manifest))
+            if not 1 <= version <= FORMAT:
+                raise BundleError(
+                    f"{path} has format {version}, and this Groundwire reads formats 1 to {FORMAT}"
+                )
+            fields = msgspec.json.decode(path.read_bytes())
+            return cls(
+                folder,
+                msgspec.convert(migrate_manifest(fields) if version == 1 else fields, Manifest),
+                version,
+            )
         except msgspec.DecodeError as error:
             raise BundleError(f"{path}: {error}") from None
 
@@ -67,6 +77,7 @@ class Bundle:
         from safetensors.torch import load_file
 
         try:
-            return load_file(self.folder / f"{part}.safetensors")
+            tensors = load_file(self.folder / f"{part}.safetensors")
         except (OSError, SafetensorError) as error:
             raise BundleError(f"{self.folder / part}.safetensors cannot be read: {error}") from None
+        return migrate_tensors(part, tensors) if self.stored_format == 1 else tensors

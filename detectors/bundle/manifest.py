@@ -1,4 +1,4 @@
-"""What a bundle says of itself. A field's default is the value for bundles that do not state it."""
+"""What a bundle says of itself."""
 
 import msgspec
 import numpy as np
@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from groundwire.detectors.bundle.profiles import Profile
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Widths(msgspec.Struct, frozen=True):
@@ -36,19 +36,25 @@ class Decision(msgspec.Struct, frozen=True):
     spread: float = 1.0  # a span takes in the neighbours that reach this share of the threshold
     alert_calibration: Calibration = Calibration()
     alert_threshold: float = 0.5
+    cite_below: float = 0.1  # only a sentence whose score is under this gets a citation
+    wrong_mark: float = 0.95  # the score of a citation mark that names the wrong source
     trust: float = 0.7  # in the fusion's corrections, which are surer on the answers they were learnt from
 
 
 class Pointing(msgspec.Struct, frozen=True):
-    """How evidence is chosen: what is added to the aligner's log-probability of each premise word."""
+    """How evidence is chosen."""
 
+    passage: tuple[float, float, float, float] = (1.0, 0.5, 3.0, 0.5)  # of `EvidenceFinder.signs`
+    margin: float = 1.0  # a second passage is shown if it comes this close to the first
+    cited_share: float = 0.5  # of a claim's words, which the premise must hold for a citation
+    related_share: float = 0.4  # the same, for an unsupported span to get evidence
+    # The rest is added to the aligner's log-probability of each premise word.
     floor: float = -4.0  # the least that the aligner's own term can be
     fit: float = 12.0  # times how well its neighbours match the claim's
     best_passage: float = 1.5
     rival: float = 4.0  # for another value or name of the same kind
     named: float = 4.0  # for a rival in a passage with the word before the claim's value
     unclaimed: float = 1.5  # for a rival that the claim does not also state
-    related_share: float = 0.4  # of a claim's words, which the premise must hold to count as evidence
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
 """Profiles: which base models the detectors use, and how much of them."""
 
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -15,35 +16,28 @@ class BaseModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     layers: int | None = None
 
 
-class Gates(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """When a sentence goes on to a larger NLI model, by the log-odds that its worst word is wrong."""
+class Tier(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One of the verifier's NLI models. The first reads every sentence."""
 
-    doubt: float = -0.4  # above it lie a third of real sentences
-    opening_doubt: float = -2.5
-    opening_chars: int = 300
-    close_call: tuple[float, float] = (-0.5, 3.0)
-    # Each model's share of the mean, when one, two or all three have read the sentence.
-    shares: tuple[tuple[float, ...], ...] = ((1.0,), (0.3, 0.7), (0.1, 0.3, 0.6))
+    model: BaseModel
+    reads_once: bool = True  # if not, it reads the premise again with each sentence, attending both ways
+    # It reads a sentence whose worst word the tier before gave log-odds between these.
+    doubt: tuple[float, float] = (-100.0, 100.0)
+    weight: float = 1.0  # in the mean of the tiers that read a sentence
 
 
 class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     analyzer: BaseModel
-    entailment: BaseModel
+    tiers: Annotated[tuple[Tier, ...], msgspec.Meta(min_length=1)]
     aligner: BaseModel
-    reviewer: BaseModel | None = None  # a larger NLI model, for the sentences that `entailment` doubts
-    referee: BaseModel | None = None  # a larger one yet, for the close calls that `reviewer` leaves
     observer: BaseModel | None = None  # None reuses the analyzer's no-source pass
     source_tokens: int = 2048  # past this the analyzer reads retrieved passages
     answer_window: int = 384  # answer tokens that the analyzer sees before its window slides
-    premise_chars: int = 560
+    premise_chars: int = 800  # of retrieved passages
+    windows_chars: int = 1500  # of the windows around them, which the verifier attends to
     aligner_chars: int = 320  # of the premise
-    gates: Gates = Gates()
     lens_vocabulary: int = 8192  # the commonest tokens, against which surprisal is measured
-
-    def __post_init__(self) -> None:
-        if self.referee and not self.reviewer:
-            raise ValueError("a profile with a `referee` needs a `reviewer`")
 
     @property
     def roles(self) -> list[Role]:
@@ -51,34 +45,34 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return ["entailment", "aligner", "observer"] if self.observer else ["entailment", "aligner"]
 
 
+_SMALL_LM, _LARGE_LM = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_LARGE_NLI = Tier(BaseModel("MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"))
+_MINILM = BaseModel("cross-encoder/ms-marco-MiniLM-L6-v2", layers=3)
 PROFILES = {
     profile.name: profile
     for profile in (
+        # Its copying heads are in layers 18 and 19, so fewer layers do not see the sources repeat.
+        Profile("small", BaseModel(_SMALL_LM, layers=19), (_LARGE_NLI,), _MINILM),
         Profile(
-            "small",
-            # Its copying heads are in layers 18 and 19, so fewer layers would not see the sources repeat.
-            analyzer=BaseModel("HuggingFaceTB/SmolLM2-135M-Instruct", layers=19),
-            entailment=BaseModel("cross-encoder/nli-deberta-v3-xsmall"),
-            aligner=BaseModel("cross-encoder/ms-marco-MiniLM-L6-v2", layers=3),
-            reviewer=BaseModel("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"),
-            referee=BaseModel("MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"),
+            "fast",
+            BaseModel(_SMALL_LM, layers=4),
+            (Tier(BaseModel("cross-encoder/nli-deberta-v3-base")),),
+            _MINILM,
         ),
         Profile(
             "large",
-            analyzer=BaseModel("HuggingFaceTB/SmolLM2-1.7B-Instruct", layers=15),
-            entailment=BaseModel("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"),
-            aligner=BaseModel("answerdotai/ModernBERT-base"),
+            BaseModel(_LARGE_LM, layers=15),
+            (_LARGE_NLI,),
+            BaseModel("answerdotai/ModernBERT-base"),
             source_tokens=4096,
-            premise_chars=900,
         ),
         Profile(
             "paper",
-            analyzer=BaseModel("HuggingFaceTB/SmolLM2-1.7B-Instruct", layers=15),
-            entailment=BaseModel("cross-encoder/nli-deberta-v3-large"),
-            aligner=BaseModel("answerdotai/ModernBERT-base"),
+            BaseModel(_LARGE_LM, layers=15),
+            (Tier(BaseModel("cross-encoder/nli-deberta-v3-large"), reads_once=False),),
+            BaseModel("answerdotai/ModernBERT-base"),
             observer=BaseModel("TinyLlama/TinyLlama-1.1B-Chat-v1.0"),
             source_tokens=4096,
-            premise_chars=900,
         ),
     )
 }

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from groundwire.detectors.features.comparison import Comparison, Token
 from groundwire.detectors.features.opposites import DENIALS, OPPOSITES
 from groundwire.detectors.sources.index import SourceIndex, search_terms
-from groundwire.detectors.sources.premise import is_copied, makes_no_claim
-from groundwire.detectors.text.arithmetic import work_out
+from groundwire.detectors.sources.provenance import Mark
 from groundwire.detectors.text.terms import NEGATIONS, fold, term
 from groundwire.detectors.text.values import Value
 
-_SENTENCE, _WORD, _VALUE = 13, 28, 16
-MATCH_FEATURES = _SENTENCE + _WORD + _VALUE
+_SENTENCE, _WORD, _VALUE = 11, 28, 16
+_MARKS = len(Mark) - Mark.WORD_IN_PREMISE
+MATCH_FEATURES = _SENTENCE + _WORD + _VALUE + _MARKS
 _FIELD = regex.compile(r"(?i)([^,:.]{1,60}): (?:(unknown|n/a)|(no|none|false|closed)|(yes|true))(?=,|\.|$)")
 
 
@@ -26,7 +26,8 @@ def match_features(index: SourceIndex, comparison: Comparison) -> NDArray[np.flo
     for number, token in comparison.ours.items():
         rows[number, _SENTENCE : _SENTENCE + _WORD] = matcher.word(number, token)
         if token.value:
-            rows[number, _SENTENCE + _WORD :] = matcher.value(token.value)
+            rows[number, _SENTENCE + _WORD : -_MARKS] = matcher.value(token.value)
+    rows[:, -_MARKS:] = np.eye(len(Mark))[list(comparison.claim.provenance.marks), -_MARKS:]
     return rows
 
 
@@ -77,11 +78,9 @@ class _Matcher:
             sum(any(key in self._index.holders for key in t.keys) for t in content) / max(len(content), 1),
             share(self._premise_terms.union(claim.context)),
             math.log1p(len(content)) / 3,
-            makes_no_claim(claim),
-            is_copied(self._index, claim),
             any(token.negated for token in comparison.ours.values()),
             any(token.negated for token in in_best),
-            bool(claim.retrieved) and not self._index.passages[self._best].parts[0].verbatim,
+            bool(claim.retrieved) and not self._index.passages[self._best].is_prose,
             "\n" in claim.sentence.words[0].gap,
             claim.text.endswith(":"),
             claim.text.endswith(("?", "!")),
@@ -173,5 +172,5 @@ class _Matcher:
             any(number == self._best for number, _ in others),
             any(ours.unit and value.unit == ours.unit for _, value in others),
             any(0 < abs(other - amount) <= 0.03 * other for other in amounts),
-            not equal and work_out(ours, [value for _, value in self._values]) is not None,
+            not equal and any(one.note and one.value == ours for one in self._claim.provenance.values),
         ]

@@ -11,7 +11,7 @@ from groundwire.detectors.bundle.profiles import Profile
 from groundwire.detectors.features.alignment import ALIGNER_FEATURES, Alignment
 from groundwire.detectors.features.comparison import Comparison
 from groundwire.detectors.features.matching import MATCH_FEATURES, match_features
-from groundwire.detectors.sentence.cascade import log_odds
+from groundwire.detectors.sentence.cascade import log_odds, tier_prefix
 from groundwire.detectors.sentence.interface import Reply, Role
 from groundwire.detectors.sources.index import SourceIndex
 from groundwire.detectors.sources.premise import Premise, aligner_premise, claimed_words
@@ -21,7 +21,8 @@ PAPER_NLI_FEATURES = 7
 _SENTENCE_NLI_FEATURES = PAPER_NLI_FEATURES + 2
 NLI_FEATURES = _SENTENCE_NLI_FEATURES + 11
 DOUBT = NLI_FEATURES - 1  # the column with the NLI models' log-odds that a word is wrong
-_UNREAD_DOUBT = -4.0  # markup, copied sentences and those that make no claim
+MEAN_CONTRADICTION = 3  # the column with the mean over the answer so far
+_UNREAD_DOUBT = -4.0  # markup
 SENTENCE_FEATURES = NLI_FEATURES + ALIGNER_FEATURES + MATCH_FEATURES
 
 
@@ -30,6 +31,7 @@ class SentenceRows(NamedTuple):
     features: NDArray[np.float32]  # NLI, aligner, matching
     comparison: Comparison
     alignment: Alignment | None
+    attention: dict[int, NDArray[np.float32]]  # the verifier's, from a word to each passage that it read
 
 
 class SentenceFeatures:
@@ -47,21 +49,25 @@ class SentenceFeatures:
         features = np.zeros((len(claim.places), SENTENCE_FEATURES), np.float32)
         features[:, -MATCH_FEATURES:] = match_features(self._index, comparison)
         features[:, DOUBT] = _UNREAD_DOUBT
-        alignment = None
+        alignment, attention = None, {}
         if "entailment" in replies:
             words, reply = claimed_words(claim), replies["entailment"]
-            opinions = [reply[name] for name in ("labels", "review", "ruling") if name in reply]
+            tiers = self._profile.tiers
+            opinions = [
+                reply[name] for n in range(len(tiers)) if (name := f"{tier_prefix(n)}labels") in reply
+            ]
+            attention = dict(zip(words, reply.get("attention", ()), strict=False))
             labels, states[words] = opinions[-1], reply["states"]
             # A sentence is as well supported as its weakest word. Punctuation is not trained.
             weakest = labels[np.where([n in comparison.ours for n in words], labels[:, 0], 1).argmin()]
             features[:, :_SENTENCE_NLI_FEATURES] = self._entailment_features(weakest)
-            shares = self._profile.gates.shares[len(opinions) - 1]
+            shares = [tier.weight for tier in tiers[: len(opinions)]]
             features[words, _SENTENCE_NLI_FEATURES:NLI_FEATURES] = _word_features(opinions, shares)
         if "aligner" in replies:
             read = aligner_premise(self._index, claim, self._profile.aligner_chars)
             alignment = Alignment(comparison, read, replies["aligner"])
             features[:, NLI_FEATURES:-MATCH_FEATURES] = alignment.features()
-        return SentenceRows(states, features, comparison, alignment)
+        return SentenceRows(states, features, comparison, alignment, attention)
 
     def _entailment_features(self, log_labels: NDArray[np.float32]) -> list[float]:
         entailment, contradiction, neutral = np.exp(log_labels).tolist()
@@ -77,5 +83,5 @@ class SentenceFeatures:
 
 def _word_features(opinions: Sequence[NDArray[np.float32]], shares: Sequence[float]) -> NDArray[np.float32]:
     first, last = opinions[0], opinions[-1]
-    doubt = np.dot(shares, [log_odds(labels) for labels in opinions])
+    doubt = np.average([log_odds(labels) for labels in opinions], 0, shares)
     return np.column_stack([np.exp(last), last / 4, first / 4, np.full(len(first), len(opinions) > 1), doubt])

@@ -8,6 +8,7 @@ from groundwire.detectors.text.terms import is_content, term
 from groundwire.streaming.segmenter import Word
 
 TEXT_FEATURES = 20
+PLACE_COLUMNS = (3, 4, 8)  # the word's position, twice, and the overlap over the answer so far
 _FAR = 300  # words; training answers are seldom longer, so later ones all count as this far in
 _TYPICAL_ANSWER = 120  # stands in for the length, which is not known yet
 

@@ -21,7 +21,7 @@ class BatchedDetector(ABC):
 
     @torch.inference_mode()
     def score(self, queries: Sequence[Query]) -> list[Reply]:
-        lengths = [len(query.context) + len(query.text) for query in queries]
+        lengths = [query.chars for query in queries]
         return in_batches(self.score_together, queries, lengths, self._room)
 
     @abstractmethod

@@ -1,15 +1,17 @@
-"""Larger NLI models' opinions, on only the sentences that the smaller ones leave in doubt."""
+"""The verifier's tiers. A later one reads only the sentences that the one before leaves in doubt."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from groundwire.detectors.bundle.profiles import Gates
+from groundwire.detectors.bundle.profiles import Tier
 from groundwire.detectors.sentence.interface import Query, Reply, SentenceDetector
 
-# All the NLI models keep their adapters in one file, where these prefixes tell them apart.
-REVIEWER, REFEREE = "reviewer.", "referee."
+
+def tier_prefix(number: int) -> str:
+    """Of a tier's tensors in the bundle, and of its labels in a reply."""
+    return f"tier{number}." if number else ""
 
 
 def log_odds(labels: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -25,37 +27,19 @@ def _doubt(query: Query, labels: NDArray[np.float32]) -> float:
 
 
 class Cascade:
-    """Adds to a reply the reviewer's labels as `review`, and the referee's as `ruling`, if they were asked.
-
-    Only an answer's opening goes to the referee. That bounds its cost, and covers a short answer whole.
-    """
-
-    def __init__(
-        self,
-        first: SentenceDetector,
-        reviewer: SentenceDetector,
-        referee: SentenceDetector | None,
-        gates: Gates,
-    ) -> None:
-        self._first, self._reviewer, self._referee = first, reviewer, referee
-        self._gates, self.batch_size = gates, first.batch_size
+    def __init__(self, tiers: Sequence[Tier], models: Sequence[SentenceDetector]) -> None:
+        self._tiers, self._models, self.batch_size = tiers, models, models[0].batch_size
 
     def score(self, queries: Sequence[Query]) -> list[Reply]:
-        replies = self._first.score(queries)
-        doubtful = [
-            (query, reply)
-            for query, reply in zip(queries, replies, strict=True)
-            if _doubt(query, reply["labels"])
-            > (self._gates.opening_doubt if query.opening else self._gates.doubt)
-        ]
-        _ask(self._reviewer, doubtful, "review")
-        if self._referee:
-            least, most = self._gates.close_call
-            close = [(q, r) for q, r in doubtful if q.opening and least < _doubt(q, r["review"]) < most]
-            _ask(self._referee, close, "ruling")
+        replies = self._models[0].score(queries)
+        doubtful = [(query, reply) for query, reply in zip(queries, replies, strict=True) if query.words]
+        for number in range(1, len(self._tiers)):
+            least, most = self._tiers[number].doubt
+            before = f"{tier_prefix(number - 1)}labels"
+            doubtful = [
+                (query, reply) for query, reply in doubtful if least < _doubt(query, reply[before]) < most
+            ]
+            opinions = self._models[number].score([query for query, _ in doubtful])
+            for (_, reply), opinion in zip(doubtful, opinions, strict=True):
+                reply[f"{tier_prefix(number)}labels"] = opinion["labels"]
         return replies
-
-
-def _ask(model: SentenceDetector, cases: Sequence[tuple[Query, Reply]], name: str) -> None:
-    for (_, reply), opinion in zip(cases, model.score([query for query, _ in cases]), strict=True):
-        reply[name] = opinion["labels"]

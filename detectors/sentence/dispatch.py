@@ -23,6 +23,7 @@ class OpenSentence:
     claim: Claim | None = None
     queries: dict[Role, Query] = field(default_factory=dict)
     replies: dict[Role, Reply] = field(default_factory=dict)
+    is_urgent: bool = True  # if not, it goes only when the detector has nothing else
     failed: bool = False
     abandoned: bool = False
 
@@ -33,6 +34,7 @@ class _Line:
     def __init__(self, role: Role, dispatcher: Dispatcher) -> None:
         self._role, self._dispatcher = role, dispatcher
         self.queue: deque[OpenSentence] = deque()
+        self.spare: deque[OpenSentence] = deque()
         self.flying: dict[Future[list[Reply]], list[OpenSentence]] = {}
 
     @property
@@ -41,8 +43,9 @@ class _Line:
 
     def send(self) -> None:
         batch: list[OpenSentence] = []
-        while self.can_send and len(batch) < self._dispatcher.batch_size:
-            sentence = self.queue.popleft()
+        queue = self.queue if self.queue or self.flying else self.spare
+        while queue and len(self.flying) < _BATCHES_IN_FLIGHT and len(batch) < self._dispatcher.batch_size:
+            sentence = queue.popleft()
             if not sentence.abandoned:
                 batch.append(sentence)
         if batch:
@@ -75,10 +78,15 @@ class Dispatch:
     def __init__(self, dispatchers: Mapping[Role, Dispatcher]) -> None:
         self._lines = {role: _Line(role, dispatcher) for role, dispatcher in dispatchers.items()}
 
+    @property
+    def reads_ahead(self) -> bool:
+        return any(line.spare for line in self._lines.values())
+
     def add(self, sentences: Iterable[OpenSentence]) -> None:
         for sentence in sentences:
             for role in sentence.queries:
-                self._lines[role].queue.append(sentence)
+                line = self._lines[role]
+                (line.queue if sentence.is_urgent else line.spare).append(sentence)
 
     def send(self) -> None:
         """One batch to each detector: one in this process scores it at once, and the step should be short."""

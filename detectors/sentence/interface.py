@@ -16,7 +16,16 @@ class Query(NamedTuple):
     context: str  # the premise; for the observer, the answer so far
     text: str
     words: tuple[Range, ...]  # the ranges of `text` that get a row in the reply
-    opening: bool = False  # among the answer's first sentences, which get the closest review
+    # The rest is for the verifier. A query with no words asks it only to read the windows ahead.
+    marks: tuple[int, ...] = ()  # each word's provenance
+    lead_in: str = ""
+    windows: tuple[tuple[str, ...], ...] = ()  # of the evidence: each a header and its passages
+    said: tuple[str, ...] = ()  # windows of the turns before the answer
+
+    @property
+    def chars(self) -> int:
+        windows = sum(len(line) for lines in (*self.windows, self.said) for line in lines)
+        return len(self.context) + len(self.text) + windows
 
 
 class Origin(NamedTuple):

@@ -3,9 +3,9 @@
 from torch import Tensor
 
 from groundwire.detectors.bundle.bundle import Bundle
-from groundwire.detectors.bundle.profiles import BaseModel, Profile
+from groundwire.detectors.bundle.profiles import Profile
 from groundwire.detectors.nn.processor import Processor
-from groundwire.detectors.sentence.cascade import REFEREE, REVIEWER, Cascade
+from groundwire.detectors.sentence.cascade import Cascade, tier_prefix
 from groundwire.detectors.sentence.interface import Dispatcher, LocalDispatcher, Role, SentenceDetector
 
 
@@ -23,7 +23,7 @@ def build_sentence_detector(
     profile: Profile, role: Role, weights: dict[str, Tensor], processor: Processor
 ) -> SentenceDetector:
     if role == "entailment":
-        return _entailment(profile, weights, processor)
+        return _verifier(profile, weights, processor)
     if role == "aligner":
         from groundwire.detectors.sentence.aligner import Aligner
 
@@ -35,20 +35,16 @@ def build_sentence_detector(
     return Observer(profile.observer, processor)
 
 
-def tuned_entailment(
-    base: BaseModel, prefix: str, weights: dict[str, Tensor], processor: Processor
-) -> SentenceDetector:
-    """One NLI model, with the adapters whose names have that prefix."""
-    from groundwire.detectors.sentence.entailment import Entailment
+def _verifier(profile: Profile, weights: dict[str, Tensor], processor: Processor) -> SentenceDetector:
+    from groundwire.detectors.sentence.verifier import Verifier
 
+    models = [
+        Verifier(tier, tier_tuning(weights, number), processor) for number, tier in enumerate(profile.tiers)
+    ]
+    return Cascade(profile.tiers, models)
+
+
+def tier_tuning(weights: dict[str, Tensor], number: int) -> dict[str, Tensor]:
+    prefix = tier_prefix(number)
     own = {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
-    return Entailment(base, own, processor)
-
-
-def _entailment(profile: Profile, weights: dict[str, Tensor], processor: Processor) -> SentenceDetector:
-    first = tuned_entailment(profile.entailment, "", weights, processor)
-    if profile.reviewer is None:
-        return first
-    reviewer = tuned_entailment(profile.reviewer, REVIEWER, weights, processor)
-    referee = tuned_entailment(profile.referee, REFEREE, weights, processor) if profile.referee else None
-    return Cascade(first, reviewer, referee, profile.gates)
+    return {name: tensor for name, tensor in own.items() if not name.startswith("tier")}

@@ -6,7 +6,7 @@ from groundwire.detectors.bundle.profiles import BaseModel
 from groundwire.detectors.nn.loading import load_tokenizer, plain_tokenizer
 from groundwire.detectors.text.ranges import Range
 
-# With the special tokens a pair fits 512 positions. Retrieval and the segmenter keep ordinary text far below.
+# With the special tokens the aligner's pair fits 512 positions. The verifier, which judges, cuts nothing.
 _PAIR_TOKENS = 508
 _CLAIM_TOKENS = 208
 
@@ -22,15 +22,19 @@ class PairEncoder:
     def __init__(self, base: BaseModel) -> None:
         tokenizer = load_tokenizer(base)
         self._plain = plain_tokenizer(tokenizer)
-        self._open, self._close = tokenizer.cls_token_id, tokenizer.sep_token_id
+        self.open, self.close = tokenizer.cls_token_id, tokenizer.sep_token_id
         self.mask: int = tokenizer.mask_token_id
+
+    def tokenize(self, text: str) -> tuple[list[int], list[Range]]:
+        encoding = self._plain.encode(text, add_special_tokens=False)
+        return encoding.ids, encoding.offsets
 
     def encode(self, premise: str, claim: str) -> Pair:
         first, second = (self._plain.encode(text, add_special_tokens=False) for text in (premise, claim))
         room = _PAIR_TOKENS - min(len(second.ids), _CLAIM_TOKENS)
         return Pair(
-            [self._open, *first.ids[:room], self._close],
-            [*second.ids[:_CLAIM_TOKENS], self._close],
+            [self.open, *first.ids[:room], self.close],
+            [*second.ids[:_CLAIM_TOKENS], self.close],
             first.offsets[:room],
             second.offsets[:_CLAIM_TOKENS],
         )

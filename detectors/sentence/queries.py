@@ -1,34 +1,54 @@
 """What is asked of each sentence detector about a claim."""
 
-from collections.abc import Sequence
-
 from groundwire.detectors.bundle.profiles import Profile
 from groundwire.detectors.sentence.interface import Query, Role
-from groundwire.detectors.sentence.respelling import respell
 from groundwire.detectors.sources.index import SourceIndex
-from groundwire.detectors.sources.premise import Premise, aligner_premise, masked_words, needs_encoders
-from groundwire.detectors.text.claims import Claim, punctuated
+from groundwire.detectors.sources.premise import Premise, aligner_premise, masked_words
+from groundwire.detectors.text.claims import Claim, ClaimReader
+from groundwire.detectors.text.spelling import Edit, apply_edits, moved, respell, respellings
+from groundwire.detectors.text.terms import punctuated
 
 
-def entailment_query(premise: Premise, claims: Sequence[Claim], opening: bool = False) -> Query:
-    """Serving asks about one claim. Training asks about several in a row, to share their premise."""
-    text, words = claims[0].lead_in, []
-    for claim in claims:
-        text += " " * bool(text and claim.text)
-        words += [(len(text) + place[0], len(text) + place[1]) for place in claim.places if place]
-        text += punctuated(claim.text)
-    return respell(Query(premise.text, text, tuple(words), opening))
+def entailment_query(index: SourceIndex, claim: Claim, profile: Profile) -> Query:
+    """A value that was worked out is followed by its working: "$645 (= $185 + $460)"."""
+    marks, values, comparisons = claim.provenance
+    edits = respellings(claim.text)
+    for value, _, note in values:
+        end = max(value.end, value.phrase_end)
+        if note and not any(edit.start < end < edit.end for edit in edits):
+            edits.append(Edit(end, end, f" (= {note})"))
+    edits.sort()
+    reads_again = not all(tier.reads_once for tier in profile.tiers)
+    return Query(
+        context=respell(Premise(index, claim.retrieved).text) if reads_again else "",
+        text=punctuated(apply_edits(claim.text, edits)),
+        words=tuple(moved(place, edits) for place in claim.places if place),
+        marks=tuple(int(mark) for mark, place in zip(marks, claim.places, strict=True) if place),
+        lead_in=f"{comparisons} {respell(claim.lead_in)}".strip(),
+        windows=claim.windows,
+        said=claim.said,
+    )
+
+
+def queries_ahead(claims: ClaimReader) -> list[Query]:
+    """One for each window, so that a sentence never waits behind many."""
+    return [
+        *(Query("", "", (), windows=(window,)) for window in claims.likely_windows()),
+        *(Query("", "", (), said=(said,)) for said in claims.dialogue.for_claim(set())),
+    ]
 
 
 def queries(index: SourceIndex, claim: Claim, profile: Profile) -> dict[Role, Query]:
+    """The verifier reads every sentence that has a word."""
     asked: dict[Role, Query] = {}
-    if needs_encoders(index, claim):
-        opening = claim.sentence.end <= profile.gates.opening_chars
-        asked["entailment"] = entailment_query(Premise(index, claim.retrieved), [claim], opening)
-        if masked := tuple(place for n in masked_words(claim) if (place := claim.places[n])):
-            asked["aligner"] = Query(
-                aligner_premise(index, claim, profile.aligner_chars).text, claim.text, masked
-            )
+    if any(claim.judged):
+        asked["entailment"] = entailment_query(index, claim, profile)
+    if claim.retrieved and (
+        masked := tuple(place for n in masked_words(claim) if (place := claim.places[n]))
+    ):
+        asked["aligner"] = Query(
+            aligner_premise(index, claim, profile.aligner_chars).text, claim.text, masked
+        )
     if profile.observer:
         sentence = claim.sentence
         words = tuple((word.start - sentence.start, word.end - sentence.start) for word in sentence.words)

@@ -7,9 +7,10 @@ from itertools import chain, count, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from groundwire.detectors.sources.passages import Passage, split_passages
+from groundwire.detectors.sources.passages import Passage, source_passages
 from groundwire.detectors.text.terms import is_content, term
 from groundwire.detectors.text.values import Value, find_values, implied_keys
+from groundwire.streaming.conversation import SourceText, source_texts
 from groundwire.streaming.segmenter import split_words
 
 _CONTEXT_WEIGHT = 0.3
@@ -25,20 +26,22 @@ def search_terms(text: str) -> set[str]:
 class SourceIndex:
     """Built a slice at a time, so that one huge source does not stall the other streams."""
 
-    def __init__(self, sources: Sequence[str]) -> None:
-        self.source_count = len(sources)
+    def __init__(self, sources: Sequence[SourceText]) -> None:
+        self.sources = sources
         self.passages: list[Passage] = []
         self.terms: list[frozenset[str]] = []  # for each passage
         self.values: list[list[Value]] = []
         self.holders: dict[str, list[int]] = {}  # the passages that hold each term
         self.bigrams: set[tuple[str, str]] = set()
         self.trigrams: set[tuple[str, str, str]] = set()
-        self._unread = chain.from_iterable(map(split_passages, count(), sources))
+        self._lists: dict[int, list[int]] = {}  # the rows of one list share the cell that holds its length
+        self._open_lists: dict[tuple[int, str], list[int]] = {}
+        self._unread = chain.from_iterable(map(source_passages, count(), sources))
         self._lengths = np.empty(0)
 
     @classmethod
-    def of(cls, sources: Sequence[str]) -> "SourceIndex":
-        index = cls(sources)
+    def of(cls, texts: Sequence[str]) -> "SourceIndex":
+        index = cls(source_texts(texts))
         index.build(math.inf)
         return index
 
@@ -59,10 +62,20 @@ class SourceIndex:
         self.terms.append(frozenset(terms).union(*map(implied_keys, values)))
         for key in self.terms[-1]:
             self.holders.setdefault(key, []).append(len(self.passages))
+        if passage.listed:
+            place = passage.source, passage.path
+            if passage.listed == 1 or place not in self._open_lists:
+                self._open_lists[place] = [0]
+            self._lists[len(self.passages)] = self._open_lists[place]
+            self._open_lists[place][0] = passage.listed
         self.passages.append(passage)
         self.values.append(values)
         self.bigrams.update(pairwise(terms))
         self.trigrams.update(zip(terms, terms[1:], terms[2:], strict=False))
+
+    def list_length(self, number: int) -> int:
+        """Of the table or array in which this passage begins a row; 0 if it begins none."""
+        return self._lists[number][0] if number in self._lists else 0
 
     def rarity(self, key: str) -> float:
         """1 for a term in one passage, less for one in many. More passages without it change nothing."""

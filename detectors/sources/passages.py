@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import regex
 
-from groundwire.detectors.sources.tables import Table, cell_pattern, read_tick
+from groundwire.detectors.sources.tables import Table, cell_pattern
+from groundwire.detectors.text.markup import blank_tags
+from groundwire.streaming.conversation import SourceText
 from groundwire.streaming.segmenter import Word, split_sentences
 
 _JSON_TOKEN = regex.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]"]+')
@@ -41,6 +43,11 @@ class Passage(NamedTuple):
     parts: tuple[Part, ...]
     path: str = ""  # the JSON keys above it
     starts_line: bool = True
+    listed: int = 0  # if it begins a table's row or an array's object: which one, from 1
+
+    @property
+    def is_prose(self) -> bool:
+        return bool(self.parts) and self.parts[0].verbatim
 
     @property
     def labelled(self) -> str:
@@ -49,6 +56,19 @@ class Passage(NamedTuple):
 
 def split_passages(source: int, text: str) -> Iterator[Passage]:
     return _JsonReader(source, text).passages() if _is_json(text) else _prose(source, text)
+
+
+def source_passages(number: int, source: SourceText) -> Iterator[Passage]:
+    """A tool's call comes before its result. It has no parts, as it is not in the result's text."""
+    if source.call:
+        name, _, arguments = source.call.partition(" ")
+        yield Passage(number, f"tool: {_KEY_BREAK.sub(' ', name)}", ())
+        for passage in split_passages(number, arguments):
+            yield passage._replace(parts=(), path=f"arguments {passage.path}".strip())
+    for start, end in source.within or [(0, len(source.text))]:
+        for passage in split_passages(number, source.text[start:end]):
+            parts = (part._replace(start=start + part.start, end=start + part.end) for part in passage.parts)
+            yield passage._replace(parts=tuple(parts))
 
 
 def render(passages: list[Passage]) -> str:
@@ -74,7 +94,7 @@ def _is_json(text: str) -> bool:
 
 
 def _prose(source: int, text: str) -> Iterator[Passage]:
-    table, heading = Table(), ""
+    table, heading, text = Table(), "", blank_tags(text)
     for words in _unwrapped(text):
         start, end = words[0].start, words[-1].end
         line = text[start:end].replace("\r", " ").replace("\n", " ")
@@ -82,8 +102,8 @@ def _prose(source: int, text: str) -> Iterator[Passage]:
         if not verbatim:
             line = " ".join(line.split())
         if cells := table.read(line, words[0].gap):
-            line = ", ".join(cell.label + read_tick(line[cell.start : cell.end]) for cell in cells)
-            yield Passage(source, line, (Part(0, len(line), start, end, False),), heading)
+            line = ", ".join(cell.label + line[cell.start : cell.end] for cell in cells)
+            yield Passage(source, line, (Part(0, len(line), start, end, False),), heading, listed=table.rows)
         elif not all(word.is_symbol for word in words):
             is_heading = _HEADING.match(line)
             # Under a heading, a list item or a row says nothing of whose it is.
@@ -137,6 +157,8 @@ class _Level:
     key_start: int = 0
     name: str = ""  # a row's first string, which says whose its later passages are
     named: bool = False  # whether the passage with that string is out
+    objects: int = 0  # in an array, so far
+    listed: int = 0  # an object's place in its array, until its first passage is out
     text: str = ""
     parts: list[Part] = field(default_factory=list)
 
@@ -158,6 +180,8 @@ class _JsonReader:
                 levels.append(
                     _Level(raw == "{", path, raw == "[" or (len(levels) > 1 and not level.is_object))
                 )
+                if raw == "{" and level.is_row and not level.is_object:
+                    levels[-1].listed = level.objects = level.objects + 1
                 level.key = None
             elif raw in ("}", "]"):
                 yield from self._flush(levels.pop())
@@ -202,7 +226,8 @@ class _JsonReader:
         if level.text:
             path = (*level.path, level.name) if level.named else level.path
             level.named = bool(level.name)
-            yield Passage(self._source, level.text, tuple(level.parts), " ".join(path))
+            yield Passage(self._source, level.text, tuple(level.parts), " ".join(path), listed=level.listed)
+            level.listed = 0
         level.text, level.parts = "", []
 
 

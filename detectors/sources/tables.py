@@ -15,12 +15,6 @@ _DELIMITED = [
 ]
 _DATA = regex.compile(r"(?<!\d)(?!(?:19|20)\d\d\b)\d")  # a year may head a column
 _HEADING_CHARS = 40
-_TICKS = dict.fromkeys("✅✓✔☑", "yes") | dict.fromkeys("❌✗✘✖", "no")
-
-
-def read_tick(cell: str) -> str:
-    """A cell's text, or the word that its tick or cross stands for."""
-    return _TICKS.get(cell.rstrip("\ufe0f"), cell)
 
 
 def cell_pattern(line: str) -> regex.Pattern[str] | None:
@@ -39,12 +33,13 @@ class Cell(NamedTuple):
 class Table:
     def __init__(self) -> None:
         self._labels: list[str] = []
+        self.rows = 0  # of the body, so far
 
     def read(self, line: str, gap: str) -> list[Cell]:
         """The cells of a body row. Headers, rules and prose have none. `gap` is the white space before."""
         pattern = cell_pattern(line)
         if not pattern or gap.count("\n") > 1:
-            self._labels = []
+            self._labels, self.rows = [], 0
         if not pattern or not line.strip("|-: "):
             return []
         cells = list(pattern.finditer(line))
@@ -53,6 +48,7 @@ class Table:
                 headings = (cell.group().strip(' *"').replace("_", " ")[:_HEADING_CHARS] for cell in cells)
                 self._labels = [f"{heading}: " if heading else "" for heading in headings]
             return []
+        self.rows += 1
         return [
             Cell(label, cell.end() - len(cell.group().lstrip()), cell.start() + len(cell.group().rstrip()))
             for label, cell in zip(self._labels, cells, strict=True)

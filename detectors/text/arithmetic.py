@@ -1,83 +1,170 @@
-"""Finds the two source values that an answer's number was worked out from."""
+"""Finds how an answer's number follows from given ones.
+
+Nearly any small number can be reached by chance. So operands must agree in their units, the likeliest are
+tried first, and the fewer digits a result has, the sooner the search gives up.
+"""
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
-from datetime import date
-from functools import partial
-from itertools import pairwise, permutations
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, permutations
 from typing import NamedTuple
 
-from groundwire.detectors.text.values import Value
+from groundwire.detectors.text.values import Value, in_base_unit
 
-_MOST_OPERANDS = 12
-_COMMON_YEAR = 2001
-_SECONDS = {"date": 86_400, "time": 60}  # in a step of `_position`
-_CURRENCY_LENGTH, _FIRST_YEAR, _LAST_YEAR = 1, 1000, 2200
-_LEAST_BARE_RESULT = 10
+_PAIRED, _TRIPLED, _LONGEST_RUN = 20, 9, 12  # how many of the likeliest operands each search takes
+_TRIES = (0, 10, 60, 800, 4000)  # by the result's significant digits
+_ROUNDING_ERROR = 0.06
+_YEARS = range(1900, 2100)
+
+
+class Given(NamedTuple):
+    value: Value
+    text: str  # with its unit
+    name: str = ""  # of its field or column
+    is_close: bool = False  # the user said it, or the answer did
+    is_field: bool = False
+
+    @property
+    def amount(self) -> float:
+        return self.value.amount or 0.0
 
 
 class Working(NamedTuple):
-    first: Value
-    operator: str
-    second: Value
+    text: str
+    steps: int = 1  # the more it takes, the likelier it is to be chance
 
 
-def work_out(result: Value, given: Sequence[Value]) -> Working | None:
-    """Operands must agree in their units, or nearly any small number could be reached by chance."""
-    if result.kind != "number" or result.amount in (0, 1):
+def work_out(result: Value, written: str, given: Sequence[Given]) -> Working | None:
+    """`given` has the likeliest operands first. `written` shows how far the result was rounded."""
+    if result.amount is None or not math.isfinite(result.amount):
         return None
-    for first, second in permutations(
-        [value for value in given if value.kind != "weekday"][:_MOST_OPERANDS], 2
-    ):
-        if first.kind == second.kind:
-            find = _arithmetic if first.kind == "number" else partial(_interval, given=given)
-            if operator := find(result, first, second):
-                return Working(first, operator, second)
+    numbers = [one for one in given if one.value.amount]
+    distinct = list({(one.amount, one.value.unit): one for one in reversed(numbers)}.values())
+    distinct.sort(key=numbers.index)
+    slack = _last_digit(result.amount, written) / 2
+    digits = len(f"{abs(result.amount):.6g}".replace(".", "").strip("0"))
+    tries = _TRIES[min(digits + (result.is_money and digits < 3), len(_TRIES) - 1)] // (
+        1 + (result.is_money and digits < 3)
+    )
+    searches = (
+        (1, _two(result, distinct[:_PAIRED])),
+        (1, _rounded(result, distinct, slack)),
+        (2, _runs(result, numbers)),
+        (2, _three(result, distinct[:_TRIPLED]) if digits > 1 else iter(())),
+    )
+    for steps, search in searches:
+        for amount, text, may_round in islice((found for found in search if found[0] > 0), tries):
+            error = min(slack, _ROUNDING_ERROR * amount) if may_round else 0
+            if math.isclose(amount, result.amount, abs_tol=max(error, 0.00501 * result.is_money)):
+                return Working(text, steps)
     return None
 
 
-def _arithmetic(result: Value, first: Value, second: Value) -> str | None:
-    a, b, amount = (value.amount or 0 for value in (first, second, result))
-    if {a, b} & {0, 1} or (not result.unit and amount < _LEAST_BARE_RESULT):
-        return None
-    options: dict[str, float] = {}
-    if first.unit == second.unit:
-        # A JSON field's currency stands in its name, where no unit is read. Years have no unit either.
-        implied = len(result.unit) == _CURRENCY_LENGTH or (result.unit == "year" and b > _FIRST_YEAR)
-        if first.unit == result.unit or (not first.unit and implied):
-            options |= {"+": a + b, "-": a - b}
-        if first.unit and result.unit == "percent":
-            options["/"] = 100 * a / b
-    elif result.unit and first.unit == result.unit and second.unit in ("", "percent"):
-        options["x"] = a * b / (100 if second.unit else 1)
-    return next((sign for sign, option in options.items() if math.isclose(option, amount)), None)
+def _last_digit(amount: float, written: str) -> float:
+    """What the last written digit is worth. Zeros at the end of a whole number may be rounding."""
+    digits = "".join(filter(lambda character: character.isdigit() or character == ".", written))
+    if "." in digits:
+        return (
+            float(amount / (float(digits) or 1) / 10 ** len(digits.partition(".")[2]))
+            if digits.count(".") == 1
+            else 0
+        )
+    whole = f"{abs(amount):.0f}"
+    return float(10 ** (len(whole) - len(whole.rstrip("0"))))
 
 
-def _interval(result: Value, first: Value, second: Value, given: Sequence[Value]) -> str | None:
-    own, other = (_year(value, given) for value in (first, second))
-    start, end = _position(first, own or other), _position(second, other or own)
-    if start is None or end is None:
-        return None
-    return "to" if f"#second {(end - start) * _SECONDS[first.kind]:.6g}" in result.keys else None
+def _alike(result: Value, *operands: Given) -> bool:
+    """A field's unit often stands in its name or nowhere, and people leave the sign off a price."""
+    return all(
+        one.value.unit == result.unit
+        or (not one.value.unit and (one.is_field or (result.is_money and one.amount % 1 > 0)))
+        for one in operands
+    )
 
 
-def _year(day: Value, given: Sequence[Value]) -> int | None:
-    """The one written with a date, as in "2024-03-05" or "March 5, 2024"."""
-    for before, after in pairwise(given):
-        year = after if before is day else before if after is day and before.end + 1 == day.start else None
-        touches = 0 <= after.start - before.end <= len(", ")
-        if touches and year and year.amount and not year.unit and _FIRST_YEAR < year.amount < _LAST_YEAR:
-            return int(year.amount)
-    return None
+def _factor(one: Given) -> bool:
+    is_count = not one.value.is_money and one.value.unit != "percent" and one.amount not in (1, *_YEARS)
+    return is_count and (one.is_close or one.is_field or one.value.unit != "")
 
 
-def _position(value: Value, year: int | None) -> int | None:
-    """A count of days, or the minute of the day."""
-    if (parts := value.parts) is None:
-        return None
-    if value.kind == "time":
-        return 60 * parts[0] + parts[1]
-    with suppress(ValueError):  # 29 February
-        return date(year or _COMMON_YEAR, *parts).toordinal()
-    return None
+Candidates = Iterator[tuple[float, str, bool]]  # an amount, its working, and whether it may be rounded
+
+
+def _two(result: Value, numbers: Sequence[Given]) -> Candidates:
+    for later, other in enumerate(numbers):
+        for one in numbers[:later]:
+            yield from _pair(result, one, other)
+            yield from _pair(result, other, one)
+
+
+def _pair(result: Value, first: Given, second: Given) -> Candidates:
+    a, b, unit = first.amount, second.amount, second.value.unit
+    # Two bare numbers in a source's prose may count anything.
+    related = bool(result.unit) or any(one.is_close or one.is_field for one in (first, second))
+    if (related and _alike(result, first, second)) or (result.unit == "year" and int(a) in _YEARS):
+        if a >= b and a not in _YEARS:
+            yield a + b, f"{first.text} + {second.text}", False
+        yield a - b, f"{first.text} - {second.text}", False
+    if _alike(result, first) and result.unit != "percent" and a != 1:
+        if unit == "percent":
+            yield a * b / 100, f"{second.text} of {first.text}", False
+            yield a * (1 - b / 100), f"{first.text} - {second.text}", a >= 50
+            yield a * (1 + b / 100), f"{first.text} + {second.text}", False
+        elif _factor(second) and (not unit or unit != first.value.unit):
+            yield a * b, f"{first.text} x {second.text}", False
+            if second.is_close:
+                yield a / b, f"{first.text} / {second.text}", a % b > 0 and result.is_money
+    if unit == first.value.unit and b != 1:
+        if result.unit == "percent" and unit != "percent":
+            is_precise = (result.amount or 0) % 1 > 0
+            yield (
+                100 * a / b,
+                f"{first.text} / {second.text}",
+                is_precise or first.is_close or second.is_close,
+            )
+            yield 100 * abs(a - b) / b, f"from {second.text} to {first.text}", is_precise or first.is_close
+        elif unit and not result.unit and (first.is_close or second.is_close):
+            yield a / b, f"{first.text} / {second.text}", False
+
+
+def _rounded(result: Value, numbers: Sequence[Given], slack: float) -> Candidates:
+    ours = in_base_unit(result)
+    for one in numbers:
+        theirs = in_base_unit(one.value)
+        if _alike(result, one) and one.amount % (2 * slack or 1):
+            yield one.amount, f"{one.text} rounded", True
+        elif ours and theirs and ours[0] == theirs[0] and ours[1] and result.unit != one.value.unit:
+            yield theirs[1] * (result.amount or 0) / ours[1], f"about {one.text}", True
+
+
+def _runs(result: Value, numbers: Sequence[Given]) -> Candidates:
+    """The total and the mean of a column, or of a list in one sentence."""
+    columns: dict[tuple[str, str], list[Given]] = {}
+    for one in numbers:
+        if one.name and _alike(result, one):
+            columns.setdefault((one.name, one.value.unit), []).append(one)
+    for column in columns.values():
+        if len(column) > 1:
+            total = math.fsum(one.amount for one in column)
+            listed = " + ".join(one.text for one in column) if len(column) <= _LONGEST_RUN else column[0].name
+            yield total, listed, False
+            yield total / len(column), f"mean of {listed.replace(' +', ',')}", len(column) > 2
+
+
+def _three(result: Value, numbers: Sequence[Given]) -> Candidates:
+    terms = [one for one in numbers if _alike(result, one)]
+    for size in (3, 4):
+        for chosen in combinations(terms[: _TRIPLED + 3 - size], size):
+            yield math.fsum(one.amount for one in chosen), " + ".join(one.text for one in chosen), False
+    for a, b, c in permutations(numbers, 3):
+        if a in terms and b in terms and c in terms:
+            yield a.amount + b.amount - c.amount, f"{a.text} + {b.text} - {c.text}", False
+        if not (c.is_close and _factor(c)):
+            continue
+        if a in terms and b in terms:
+            yield a.amount * c.amount + b.amount, f"{a.text} x {c.text} + {b.text}", False
+            yield b.amount - a.amount * c.amount, f"{b.text} - {a.text} x {c.text}", False
+            yield (a.amount + b.amount) * c.amount, f"({a.text} + {b.text}) x {c.text}", False
+            yield (a.amount - b.amount) * c.amount, f"({a.text} - {b.text}) x {c.text}", False
+        elif a in terms and b.value.unit == c.value.unit:
+            yield (c.amount - b.amount) * a.amount, f"({c.text} - {b.text}) x {a.text}", False

@@ -1,144 +1,115 @@
-"""A closed sentence as a claim: its words without markup, and the passages that it is checked against."""
+"""A closed sentence as a claim: what it says, what led up to it, and what it is checked against."""
 
 from dataclasses import dataclass
 
+from groundwire.detectors.bundle.profiles import Profile
+from groundwire.detectors.sources.dialogue import Dialogue, last_words
 from groundwire.detectors.sources.index import SourceIndex, search_terms
-from groundwire.detectors.sources.tables import Table, read_tick
+from groundwire.detectors.sources.provenance import Provenance, Tracer
+from groundwire.detectors.sources.windows import Windows
+from groundwire.detectors.text.plain import PlainReader
 from groundwire.detectors.text.ranges import Range
-from groundwire.detectors.text.terms import fold, is_content
-from groundwire.streaming.segmenter import Sentence, Word
+from groundwire.detectors.text.terms import fold, punctuated
+from groundwire.streaming.segmenter import Sentence
 
-_KEPT_SYMBOLS = frozenset(".,:;!?()\"'“”‘’-–—/&%+=°~<>≤≥±×−$£€¥")
-_POINTERS = frozenset(("passage", "passages", "source", "sources", "doc", "document", "step"))
-_CITATION_WORDS = 8
-_FEW_SOURCES = 5  # one source string often holds several numbered passages
-_QUESTION_CHARS = 1000
 _PRECEDING_CHARS = 600
-_SELF_CONTAINED_CHARS = 140
+_QUESTION_CHARS, _PREVIOUS_CHARS, _HEADING_CHARS = 100, 80, 60
+_SHORT_CHARS, _BARE_TERMS, _OPENING_WORDS = 40, 2, 4
+_REFERRING = frozenset(
+    "it it's its it'll they they're their them that that's this these those he she his her both".split()
+)
+_INFORMATIVE_SHARE = 0.4
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
     sentence: Sentence
-    text: str  # plain, with table cells named by their columns
+    text: str
     places: tuple[
         Range | None, ...
     ]  # of each word in `text`; None for markup, list numbers and citation marks
+    cited: list[int]  # the words that are a citation mark's numbers
     terms: set[str]
     context: set[str]  # of the question, the heading and the sentence before
     asked: set[str]  # of the question alone
     retrieved: list[int]  # passages, best first
+    windows: tuple[tuple[str, ...], ...]  # of the evidence: each a header and its passages
+    read: list[int]  # the passages in them, in order
+    said: tuple[str, ...]  # windows of the turns before the answer
+    provenance: Provenance
     preceding: str  # the end of the question and of the answer so far
-    lead_in: str  # the same as plain text: as much as a sentence this short needs to be understood
+    lead_in: str  # what it needs to be understood
+
+    @property
+    def judged(self) -> list[bool]:
+        """For each word, whether it is more than markup or punctuation."""
+        return [
+            place is not None and any(map(str.isalnum, self.text[slice(*place)])) for place in self.places
+        ]
 
 
 class ClaimReader:
-    """Reads one answer's sentences in order."""
+    """Reads one answer's sentences in order. Both indexes must be built."""
 
-    def __init__(self, index: SourceIndex, question: str, premise_chars: int) -> None:
-        self._index, self._premise_chars = index, premise_chars
-        self.question_terms = search_terms(question[-_QUESTION_CHARS:])
-        self._preceding = f"{question[-_PRECEDING_CHARS:]}\n"
-        self._said = " ".join(question[-_SELF_CONTAINED_CHARS:].split())
-        self._table = Table()
-        self._item = 0  # the last list number
-        self._heading: set[str] = set()
-        self._previous: set[str] = set()
+    def __init__(self, index: SourceIndex, dialogue: Dialogue, profile: Profile) -> None:
+        self._index, self.dialogue, self._profile = index, dialogue, profile
+        self._plain, self._windows = PlainReader(len(index.sources)), Windows(index)
+        self._tracer = Tracer(index, dialogue.index)
+        self._answering = index.retrieve(dialogue.question_terms, set(), profile.premise_chars)
+        self._question = last_words(" ".join(dialogue.question.rpartition("\n")[2].split()), _QUESTION_CHARS)
+        self._preceding = f"{dialogue.question[-_PRECEDING_CHARS:]}\n"
+        self._heading = self._previous = ""
+
+    def likely_windows(self) -> list[tuple[str, ...]]:
+        """Those that an answer to the question will probably need."""
+        chosen = self._windows.choose(self._answering, [], self._profile.windows_chars)
+        return [self._windows.text(window) for window in chosen]
 
     def read(self, sentence: Sentence) -> Claim:
-        text, places = self._plain(sentence)
-        terms = search_terms(text)
-        context = self.question_terms | self._heading | self._previous
-        self._previous = terms
-        if sentence.words and (
-            sentence.words[0].text[0] == "#" or sentence.words[-1].text.strip("*") in (":", "")
-        ):
-            self._heading = terms
-        retrieved = self._index.retrieve(terms, context, self._premise_chars)
-        lead_in = _last_words(self._said, _SELF_CONTAINED_CHARS - len(text))
-        claim = Claim(
-            sentence, text, places, terms, context, self.question_terms, retrieved, self._preceding, lead_in
+        text, places, cited, is_listed = self._plain.read(sentence)
+        terms, asked = search_terms(text), self.dialogue.question_terms
+        context = asked | search_terms(f"{self._heading} {self._previous}")
+        retrieved = self._index.retrieve(terms, context, self._profile.premise_chars)
+        chosen = self._windows.choose(
+            retrieved, self._answering if asked else [], self._profile.windows_chars
         )
-        self._said = f"{self._said} {punctuated(text)}".strip()[-_SELF_CONTAINED_CHARS:]
-        self._preceding = (self._preceding + sentence.text)[-_PRECEDING_CHARS:]
+        read = [number for window in chosen for number in self._windows.members[window]]
+        claim = Claim(
+            sentence=sentence,
+            text=text,
+            places=places,
+            cited=cited,
+            terms=terms,
+            context=context,
+            asked=asked,
+            retrieved=retrieved,
+            windows=tuple(map(self._windows.text, chosen)),
+            read=read,
+            said=self.dialogue.for_claim(terms),
+            provenance=self._tracer.trace(text, places, list(dict.fromkeys([*retrieved, *read]))),
+            preceding=self._preceding,
+            lead_in=self._lead_in(text, terms, is_listed),
+        )
+        self._remember(sentence, text, terms)
         return claim
 
-    def _plain(self, sentence: Sentence) -> tuple[str, tuple[Range | None, ...]]:
+    def _lead_in(self, text: str, terms: set[str], is_listed: bool) -> str:
+        opening = (fold(word.strip(",.")) for word in text.split()[:_OPENING_WORDS])
+        leans_back = len(text) < _SHORT_CHARS or not _REFERRING.isdisjoint(opening)
+        is_bare = sum(not key.startswith("#") for key in terms) <= _BARE_TERMS
+        if is_listed:
+            return self._heading
+        replies = is_bare or (leans_back and not self._previous) or fold(text[:4]).startswith(("yes", "no,"))
+        return " ".join(filter(None, (self._question * replies, self._previous * leans_back)))
+
+    def _remember(self, sentence: Sentence, text: str, terms: set[str]) -> None:
+        """A sentence that says nothing of the evidence is passed over, so pleasantries change no lead-in."""
+        self._preceding = (self._preceding + sentence.text)[-_PRECEDING_CHARS:]
+        known = sum(key in self._index.holders for key in terms)
+        if known and known >= _INFORMATIVE_SHARE * len(terms):
+            self._previous = punctuated(
+                text if len(text) <= _PREVIOUS_CHARS else text[:_PREVIOUS_CHARS].rpartition(" ")[0]
+            )
         words = sentence.words
-        line = sentence.text.lstrip()
-        origin = sentence.end - len(line)
-        cells = self._table.read(line.rstrip(), sentence.text[: len(sentence.text) - len(line)])
-        labels = {origin + cell.start: (", " if n else "") + cell.label for n, cell in enumerate(cells)}
-        marks = self._list_number(sentence) | _citation_marks(words, self._index.source_count)
-        text, spaced = "", False
-        places: list[Range | None] = []
-        for place, word in enumerate(words):
-            if word.start in labels:
-                text, spaced = text + labels[word.start], False
-            else:
-                spaced = spaced or bool(word.gap)
-            kept = "".join(filter(_KEPT_SYMBOLS.__contains__, word.text)) if word.is_symbol else word.text
-            if word.start in labels and read_tick(word.text) != word.text:
-                kept = read_tick(word.text)
-            is_bullet = word.is_symbol and not text and not _is_sign(words, place)
-            if place in marks or not kept or is_bullet:
-                places.append(None)
-                continue
-            text += " " * (spaced and bool(text) and kept not in ".,") + kept
-            spaced = False
-            places.append((len(text) - len(kept), len(text)))
-        return text, tuple(places)
-
-    def _list_number(self, sentence: Sentence) -> set[int]:
-        """The places of "2." where it begins a line, or goes on with a list inside one."""
-        words = sentence.words
-        first = next((place for place, word in enumerate(words) if not word.is_symbol), len(words))
-        if (
-            first + 2 >= len(words)
-            or not words[first].text.isdecimal()
-            or words[first + 1].text[0] not in ".)"
-        ):
-            return set()
-        number, begins_line = int(words[first].text), sentence.start == 0 or "\n" in words[0].gap
-        if number not in (1, self._item + 1) and not (begins_line and number < 100):
-            return set()
-        self._item = number
-        return {first, first + 1}
-
-
-def punctuated(text: str) -> str:
-    """Ended as a sentence, which a list item or a field is not."""
-    return text if not text or text[-1] in '.!?:"”' else f"{text}."
-
-
-def _last_words(text: str, chars: int) -> str:
-    return text if len(text) <= chars else text[len(text) - max(chars, 0) :].partition(" ")[2]
-
-
-def _is_sign(words: tuple[Word, ...], place: int) -> bool:
-    following = words[place + 1 : place + 2]
-    return (
-        bool(following)
-        and not following[0].gap
-        and following[0].text[0].isdigit()
-        and words[place].text in "-−+<>."
-    )
-
-
-def _citation_marks(words: tuple[Word, ...], sources: int) -> set[int]:
-    """The places of "[1]", "[doc-2]" and "(Passage 3)". A bare number that is no source's is a value."""
-    marks: set[int] = set()
-    opened = None
-    for place, word in enumerate(words):
-        if word.is_symbol and opened is not None and any(closer in word.text for closer in "])"):
-            inside = [other.text for other in words[opened + 1 : place] if is_content(other.text)]
-            numbers = [int(text) for text in inside if text.isdecimal()]
-            pointers = sum(fold(text) in _POINTERS for text in inside)
-            bare = "[" in words[opened].text and max(numbers, default=0) <= max(sources, _FEW_SOURCES)
-            only_cites = 0 < len(inside) == len(numbers) + pointers
-            if only_cites and (pointers or bare) and place - opened <= _CITATION_WORDS:
-                marks.update(range(opened, place + 1))
-            opened = None
-        if word.is_symbol and word.text[-1] in "[(^":
-            opened = place
-    return marks
+        if words and (words[0].text[0] == "#" or words[-1].text.strip("*") in (":", "")):
+            self._heading = punctuated(last_words(text, _HEADING_CHARS))

@@ -14,6 +14,7 @@ _OTHER = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{L}--\p{Latin}--\p{Common}][\p{L}\p{M}]+", regex.V1
 )
 _ADDRESS = regex.compile(r"(?:https?://|www\.)\S+|`[^`]*`")
+_PHRASE_END = regex.compile(r"[,;|/\t]")
 _ONLY_ENGLISH = frozenset(
     (
         "the and with that this you your from are not have has which were will it its they their be been "
@@ -23,7 +24,7 @@ _ONLY_ENGLISH = frozenset(
 _SAMPLE_CHARS = 400
 _SAMPLED_SOURCES = 32
 _A_FEW_WORDS = 4
-_LEAST_TELLING_WORDS = 3
+_LEAST_TELLING_WORDS = _PHRASE_WORDS = 3
 _UNLIKELY = 12.0  # how far the log-likelihood of English may fall below the likeliest language's
 
 
@@ -40,12 +41,20 @@ def is_foreign(text: str, least_words: int = _A_FEW_WORDS + 1) -> bool:
         return False
     if other > len(latin):
         return True
-    # Names say nothing of the language around them.
-    plain = [word for place, word in enumerate(latin) if word.islower() or (place == 0 and word.istitle())]
+    # Names say nothing of the language around them, and nor do the items of a list.
+    phrases = [
+        words for part in _PHRASE_END.split(text) if len(words := _LATIN.findall(part)) >= _PHRASE_WORDS
+    ]
+    phrased = [word for words in phrases for word in words] if len(_PHRASE_END.findall(text)) > 1 else latin
+    plain = [word for place, word in enumerate(phrased) if word.islower() or (place == 0 and word.istitle())]
     if len(plain) < _LEAST_TELLING_WORDS:
         return False
     likelihoods: dict[str, float] = dict(_identifier().rank(f" {' '.join(plain).lower()} "))
     return max(likelihoods.values()) - likelihoods["en"] > _UNLIKELY
+
+
+def _has_other_script(text: str) -> bool:
+    return len(_OTHER.findall(text)) > len(_LATIN.findall(text))
 
 
 class LanguageWatch:
@@ -54,10 +63,15 @@ class LanguageWatch:
     def __init__(self, index: SourceIndex) -> None:
         self._index = index
         samples: dict[int, str] = {}
+        tabular = {passage.source for passage in index.passages if passage.listed}
         for passage in index.passages:
             if passage.source < _SAMPLED_SOURCES and len(samples.get(passage.source, "")) < _SAMPLE_CHARS:
                 samples[passage.source] = f"{samples.get(passage.source, '')} {passage.text}"
-        self._foreign_sources = [is_foreign(sample) for sample in samples.values()]
+        self._foreign_sources = [
+            # A table is names, codes and terse headers, so only its script tells.
+            _has_other_script(sample) if source in tabular else is_foreign(sample)
+            for source, sample in samples.items()
+        ]
         self._opening = ""
 
     @property

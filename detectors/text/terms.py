@@ -44,3 +44,8 @@ def term(word: str) -> str:
 def is_content(word: str) -> bool:
     is_name = word in ("US", "WHO", "IT", "May")
     return is_name or (any(map(str.isalnum, word)) and fold(word) not in FUNCTION_WORDS)
+
+
+def punctuated(text: str) -> str:
+    """Ended as a sentence, which a list item or a field is not."""
+    return text if not text or text[-1] in '.!?:"”' else f"{text}."

@@ -25,6 +25,10 @@ class Value(NamedTuple):
     phrase_end: int = 0  # after its unit, if that follows it
 
     @property
+    def is_money(self) -> bool:
+        return len(self.unit) == 1
+
+    @property
     def parts(self) -> tuple[int, int] | None:
         """The month and day, or the hour and minute, unless it could be read two ways."""
         found = _PARTS.fullmatch(self.keys[0]) if len(self.keys) == 1 else None
@@ -89,6 +93,10 @@ _UNITS = frozenset(
 )
 _SPELLINGS = {"inche": "inch", "mcg": "microgram", "%": "percent", "°C": "degC", "°F": "degF"}
 _SPELLINGS |= {"kilo": "kilogram", "pct": "percent"}
+# "Pounds" may be a weight, and so is left without a unit.
+_CURRENCIES = {"euro": "€", "eur": "€", "dollar": "$", "usd": "$", "gbp": "£", "yen": "¥", "jpy": "¥"}
+_CURRENCIES |= {"rupee": "₹", "inr": "₹"}
+_CODE_BEFORE = regex.compile(r"(?r)\b([A-Z]{3}) ?$")
 _SMALL_CHANGE = ("cent", "cents", "pence")
 _CLOCK_WORDS = {"noon": "12 pm", "midday": "12 pm", "midnight": "12 am"}
 _MINUTES_PAST = {"half past": 30, "quarter past": 15, "quarter to": -15}
@@ -141,6 +149,21 @@ def _amount(match: regex.Match[str]) -> float | None:
     return (count + 0.5 * bool(match["half"])) * scale
 
 
+def measure_key(base_unit: str, amount: float) -> str:
+    """Fewer digits than a float has, since converting a unit leaves an error in the last ones."""
+    return f"#{base_unit} {amount:.13g}"
+
+
+def in_base_unit(value: Value) -> tuple[str, float] | None:
+    """What kind of quantity it is, and how much."""
+    if value.amount is None or not value.unit or value.unit == "cent":
+        return None
+    if value.is_money:
+        return value.unit, value.amount
+    base, _, amount = value.keys[-1].removeprefix("#").rpartition(" ")
+    return base, float(amount)
+
+
 def _number_key(amount: float) -> str:
     return f"#number {amount:.15g}"
 
@@ -153,13 +176,18 @@ def _number(match: regex.Match[str], amount: float) -> Value:
     if word in _SMALL_CHANGE or (word == "p" and amount < 100) or field.lower() == "cents":
         keys = (*value.keys, _number_key(amount / 100))
         return value._replace(keys=keys, unit="cent", phrase_end=end if field else match.end("unit"))
-    if unit := _known_unit(word):
+    if sign := _CURRENCIES.get(word.lower().removesuffix("s")):
+        return value._replace(unit=value.unit or sign, phrase_end=match.end("unit"))
+    code = found[1] if (found := _CODE_BEFORE.search(match.string, max(start - 5, 0), start)) else field
+    if not value.unit and (sign := _CURRENCIES.get(code.lower())):
+        return value._replace(unit=sign)
+    if not value.unit and (unit := _known_unit(word)):
         value = value._replace(phrase_end=max(match.end("unit"), match.end("last_half")))
-    elif value.unit or not (unit := _known_unit(field)):
-        share = (f"#dimensionless {amount:.6g}",) * bool(match["fraction"])  # "half" is 50%
+    elif value.unit or not (unit := _known_unit("second" if field == "s" else field)):
+        share = (measure_key("dimensionless", amount),) * bool(match["fraction"])  # "half" is 50%
         return value._replace(keys=value.keys + share)
     name, base, factor, offset = _conversion(unit)
-    return value._replace(keys=(*value.keys, f"#{base} {amount * factor + offset:.6g}"), unit=name)
+    return value._replace(keys=(*value.keys, measure_key(base, amount * factor + offset)), unit=name)
 
 
 def _known_unit(word: str) -> str | None:

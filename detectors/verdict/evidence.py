@@ -1,36 +1,39 @@
-"""Points a flagged span, or a supported claim, at the source words that bear on it."""
+"""Points a flagged span, or a supported claim, at the sentences, rows or fields that bear on it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+import regex
+from numpy.typing import NDArray
 
 from groundwire.detectors.bundle.manifest import Pointing
 from groundwire.detectors.features.sentence import SentenceRows
 from groundwire.detectors.sources.index import SourceIndex
-from groundwire.detectors.sources.premise import makes_no_claim
+from groundwire.detectors.sources.provenance import Mark
 from groundwire.streaming.events import Citation, Evidence
-from groundwire.streaming.findings import SourceText
 
-_REACH = 6  # words of context on each side of the word pointed at
-_MOST_CITED = 3
+_MOST_CITED, _MOST_SHOWN = 3, 2
+_LEADING_MARKUP = regex.compile(r"(?:[-*•>]|#{1,6}) +")
+_EMPHASIZED = regex.compile(r"(\*\*|__)([^*_]+)\1")
+_UNSEEN = 1e-3  # the share of attention that a passage gets at least
 
 
 class EvidenceFinder:
-    def __init__(
-        self, index: SourceIndex, sources: Sequence[SourceText], rows: SentenceRows, weights: Pointing
-    ) -> None:
-        self._index, self._sources, self._weights = index, sources, weights
+    def __init__(self, index: SourceIndex, rows: SentenceRows, weights: Pointing) -> None:
+        self._index, self._weights, self._attention = index, weights, rows.attention
         self._comparison, self._alignment = rows.comparison, rows.alignment
+        self._claim = claim = rows.comparison.claim
+        known = dict.fromkeys([*claim.retrieved, *claim.read])
+        self._candidates = [number for number in known if index.passages[number].parts]
 
     def for_span(self, span: range, scores: Sequence[float], contradicted: bool) -> list[Evidence]:
         comparison = self._comparison
         words = [number for number in span if number in comparison.ours]
-        content = comparison.content
-        related = sum(
-            bool(comparison.matches[number]) for number in content
-        ) >= self._weights.related_share * len(content)
-        if not words or not comparison.theirs or not (contradicted or related):
+        if (
+            not words
+            or not self._candidates
+            or not (contradicted or self._matched() >= self._weights.related_share)
+        ):
             return []
 
         def blame(number: int) -> float:
@@ -38,32 +41,60 @@ class EvidenceFinder:
             specific = bool(token.value) or (token.text[0].isupper() and number > 0)
             return scores[number] + token.is_content + 0.1 * specific + 0.3 * (not comparison.matches[number])
 
-        place = self._point(max(words, key=blame))
-        reach = max(_REACH, len(words))
-        return [self._quote(comparison.passage_of[place], place - reach, place + reach, [place])]
+        merits = self.signs(words, max(words, key=blame)) @ self._weights.passage
+        ranked = np.argsort(-merits, kind="stable")[:_MOST_SHOWN]
+        return [
+            self._quote(self._candidates[n])
+            for n in ranked
+            if merits[n] >= merits.max() - self._weights.margin
+        ]
+
+    def signs(self, words: Sequence[int], worst: int) -> NDArray[np.float64]:
+        """For each candidate: the verifier's attention from the span and from the sentence, the share of the
+        sentence's terms that it holds, and whether the aligner points into it.
+        """
+        claim, index = self._claim, self._index
+        coverage = np.array(
+            [sum(map(index.rarity, sorted(claim.terms & index.terms[number]))) for number in self._candidates]
+        )
+        pointed = self._comparison.passage_of[self._point(worst)] if self._comparison.theirs else None
+        return np.column_stack(
+            [
+                self._attended(words),
+                self._attended(list(self._comparison.ours)),
+                coverage / (1 + coverage.max()),
+                [number == pointed for number in self._candidates],
+            ]
+        )
 
     def citations(self) -> list[Citation]:
-        """For a sentence with no flagged span: the passages where its words were found, best first."""
-        comparison, claim = self._comparison, self._comparison.claim
-        if makes_no_claim(claim):
+        """A citation says that the sentence is right, so its words and values must have been found."""
+        comparison, claim = self._comparison, self._claim
+        if self._matched() < self._weights.cited_share or Mark.VALUE_NOT_FOUND in claim.provenance.marks:
             return []
-        content = comparison.content
-        found = defaultdict(list)
-        for number in content:
+        words, evidence = claim.sentence.words, self.support()
+        start, end = words[min(comparison.ours)].start, words[max(comparison.ours)].end
+        return [Citation(start, end, evidence)] if evidence else []
+
+    def support(self) -> list[Evidence]:
+        """The passages where the sentence's words were found, best first."""
+        comparison, counts = self._comparison, dict.fromkeys(self._candidates, 0)
+        for number in comparison.content:
             if matches := sorted(comparison.matches[number]):
-                place = matches[int(self._plausibility(number, matches).argmax())]
-                found[comparison.passage_of[place]].append(place)
-        enough = max(self._weights.related_share * len(content), 1)
-        if sum(map(len, found.values())) < enough:
-            return []
-        ranked = sorted(found.items(), key=lambda item: -len(item[1]))[:_MOST_CITED]
-        evidence = [
-            self._quote(passage, min(places) - 2, max(places) + 2, places)
-            for rank, (passage, places) in enumerate(ranked)
-            if rank == 0 or len(places) > 1
-        ]
-        words = claim.sentence.words
-        return [Citation(words[min(comparison.ours)].start, words[max(comparison.ours)].end, evidence)]
+                passage = comparison.passage_of[matches[int(self._plausibility(number, matches).argmax())]]
+                counts[passage] = counts.get(passage, 0) + 1
+        ranked = sorted(self._candidates, key=lambda passage: -counts[passage])[:_MOST_CITED]
+        return [self._quote(passage) for rank, passage in enumerate(ranked) if counts[passage] > (rank > 0)]
+
+    def _matched(self) -> float:
+        content = self._comparison.content
+        return sum(bool(self._comparison.matches[number]) for number in content) / max(len(content), 1)
+
+    def _attended(self, words: Sequence[int]) -> NDArray[np.float64]:
+        rows = [self._attention[number] for number in words if number in self._attention]
+        shares = dict(zip(self._claim.read, np.mean(rows, 0).tolist(), strict=True)) if rows else {}
+        total = sum(shares.values()) or 1
+        return np.log([shares.get(number, 0) / total + _UNSEEN for number in self._candidates])
 
     def _plausibility(self, number: int, places: Sequence[int]) -> np.ndarray:
         comparison = self._comparison
@@ -92,22 +123,15 @@ class EvidenceFinder:
         scores[[rival for rival in rivals if rival not in comparison.claimed]] += self._weights.unclaimed
         return int(scores.argmax())
 
-    def _quote(self, number: int, first: int, last: int, places: Sequence[int]) -> Evidence:
-        """Premise words `first` to `last`, within one passage. Of JSON, the fields that hold `places`."""
-        comparison, passage = self._comparison, self._index.passages[number]
-        origin = comparison.premise.starts[comparison.premise.passages.index(number)]
-        origin += len(passage.labelled) - len(passage.text)
-        if passage.parts[0].verbatim:
-            inside = [place for place, owner in enumerate(comparison.passage_of) if owner == number]
-            part = passage.parts[0]
-            at = comparison.theirs[max(first, inside[0])].place[0] - origin
-            until = comparison.theirs[min(last, inside[-1])].place[1] - origin
-            start, end = (
-                (part.start + max(at, 0), part.start + until) if until > 0 else (part.start, part.end)
-            )
-        else:
-            offsets = [comparison.theirs[place].place[0] - origin for place in places]
-            parts = [p for p in passage.parts if any(p.at <= at < p.until for at in offsets)] or passage.parts
-            start, end = parts[0].start, parts[-1].end
-        source = self._sources[passage.source]
+    def _quote(self, number: int) -> Evidence:
+        passage = self._index.passages[number]
+        source, start, end = (
+            self._index.sources[passage.source],
+            passage.parts[0].start,
+            passage.parts[-1].end,
+        )
+        if bullet := _LEADING_MARKUP.match(source.text, start, end):
+            start = bullet.end()
+        if emphasized := _EMPHASIZED.fullmatch(source.text, start, end):
+            start, end = emphasized.span(2)
         return Evidence(source.id, start, end, source.text[start:end])

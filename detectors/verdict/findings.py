@@ -8,28 +8,20 @@ from numpy.typing import NDArray
 from groundwire.detectors.bundle.manifest import Manifest
 from groundwire.detectors.features.sentence import SentenceRows
 from groundwire.detectors.sources.index import SourceIndex
-from groundwire.detectors.text.claims import Claim
+from groundwire.detectors.verdict.citation_marks import CitationMarks
 from groundwire.detectors.verdict.evidence import EvidenceFinder
-from groundwire.detectors.verdict.smoothing import Chain
-from groundwire.detectors.verdict.spans import find_spans, word_scores
-from groundwire.streaming.events import Label, Span
-from groundwire.streaming.findings import Judgement, SourceText, Suspicion
+from groundwire.detectors.verdict.spans import find_spans, smoothed_logits
+from groundwire.streaming.events import Evidence, Label, Span
+from groundwire.streaming.findings import Judgement, Suspicion
 from groundwire.streaming.segmenter import Word
 
 
-def judged_words(claim: Claim) -> list[bool]:
-    return [place is not None and any(map(str.isalnum, claim.text[slice(*place)])) for place in claim.places]
-
-
 class VerdictWriter:
-    def __init__(
-        self, manifest: Manifest, threshold: float | None, index: SourceIndex, sources: Sequence[SourceText]
-    ) -> None:
+    def __init__(self, manifest: Manifest, threshold: float | None, index: SourceIndex) -> None:
         decision = self._decision = manifest.decision
-        self._pointing, self._index, self._sources = manifest.pointing, index, sources
+        self._pointing, self._index, self._marks = manifest.pointing, index, CitationMarks(index)
         self._threshold = threshold or decision.threshold
         self._alert_threshold = decision.alert_threshold * self._threshold / decision.threshold
-        self._chain = Chain(decision.stay)
         self._alerting = False
 
     def suspect(self, words: Sequence[Word], logits: NDArray[np.float32]) -> list[Suspicion]:
@@ -46,18 +38,27 @@ class VerdictWriter:
         return found
 
     def judge(self, rows: SentenceRows, logits: NDArray[np.float32]) -> Judgement:
-        claim = rows.comparison.claim
-        sentence, judged = claim.sentence, judged_words(claim)
-        scores = word_scores(self._decision.calibration, self._chain, logits[:, 0].tolist(), judged).tolist()
-        finder = EvidenceFinder(self._index, self._sources, rows, self._pointing)
-        spans = []
-        for words in find_spans(scores, judged, self._threshold, self._decision.spread):
-            own = scores[words.start : words.stop]
-            contradicted = bool(logits[words, 1] @ own > 0)
-            evidence = finder.for_span(words, scores, contradicted)
-            label: Label = "contradicted" if contradicted and evidence else "unsupported"
+        claim, decision = rows.comparison.claim, self._decision
+        sentence, judged = claim.sentence, claim.judged
+        scores = decision.calibration(smoothed_logits(logits[:, 0].tolist(), judged, decision.stay)).tolist()
+        finder = EvidenceFinder(self._index, rows, self._pointing)
+
+        def span(words: range, label: Label, evidence: list[Evidence]) -> Span:
             start, end = sentence.words[words[0]].start, sentence.words[words[-1]].end
             text = sentence.text[start - sentence.start : end - sentence.start]
-            spans.append(Span(start, end, text, label, max(own), evidence))
-        citations = [] if spans else finder.citations()
+            return Span(start, end, text, label, max(scores[words.start : words.stop]), evidence)
+
+        spans, runs = [], find_spans(scores, judged, self._threshold, decision.spread)
+        for words in runs:
+            contradicted = bool(logits[words, 1] @ scores[words.start : words.stop] > 0)
+            evidence = finder.for_span(words, scores, contradicted)
+            spans.append(
+                span(words, "contradicted" if contradicted and evidence else "unsupported", evidence)
+            )
+        for number in self._marks.wrong(claim):
+            scores[number] = max(scores[number], decision.wrong_mark)
+            if scores[number] >= self._threshold and not any(number in words for words in runs):
+                spans.append(span(range(number, number + 1), "unsupported", finder.support()))
+        spans.sort(key=lambda found: found.start)
+        citations = finder.citations() if not spans and max(scores) < decision.cite_below else []
         return Judgement(sentence, max(scores), spans, citations, scores, self._threshold)

@@ -1,30 +1,24 @@
-"""Label-persistence smoothing: a two-state chain over words, in log-odds."""
+"""Label-persistence smoothing: a two-state chain over a sentence's words, in log-odds."""
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 _SURE = 30.0
 
 
-class Chain:
-    """Carries its forward message through the answer, and looks back over one sentence at a time."""
+def smooth(emissions: Sequence[float], stay: float) -> list[float]:
+    """Each word's marginal, where that is above its own log-odds.
 
-    def __init__(self, stay: float) -> None:
-        self._stay = stay
-        self._message = 0.0
+    So wrong neighbours draw a word into their span, but right ones never erase a lone wrong word.
+    """
 
-    def _step(self, log_odds: float) -> float:
-        odds = math.exp(max(min(log_odds, _SURE), -_SURE))
-        return math.log((self._stay * odds + 1 - self._stay) / ((1 - self._stay) * odds + self._stay))
+    def passed_on(message: float, emission: float) -> float:
+        odds = math.exp(max(min(message + emission, _SURE), -_SURE))
+        return math.log((stay * odds + 1 - stay) / ((1 - stay) * odds + stay))
 
-    def smooth(self, emissions: Sequence[float]) -> list[float]:
-        """Each word's marginal, given all the words through this sentence's last."""
-        marginals = []
-        for emission in emissions:
-            marginals.append(self._message + emission)
-            self._message = self._step(marginals[-1])
-        later = 0.0
-        for place in reversed(range(len(emissions))):
-            marginals[place] += later
-            later = self._step(later + emissions[place])
-        return marginals
+    earlier = accumulate(emissions[:-1], passed_on, initial=0.0)
+    later = reversed(list(accumulate(emissions[:0:-1], passed_on, initial=0.0)))
+    return [
+        own + max(before + after, 0) for own, before, after in zip(emissions, earlier, later, strict=False)
+    ]

@@ -6,19 +6,20 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from groundwire.detectors.bundle.manifest import Calibration
-from groundwire.detectors.verdict.smoothing import Chain
+from groundwire.detectors.verdict.smoothing import smooth
+
+_SURELY_RIGHT = -100.0
 
 
-def word_scores(
-    calibration: Calibration, chain: Chain, logits: Sequence[float], judged: Sequence[bool]
-) -> NDArray[np.float64]:
+def smoothed_logits(logits: Sequence[float], judged: Sequence[bool], stay: float) -> NDArray[np.float64]:
     """For one sentence. Punctuation, list numbers and citation marks are not `judged`.
 
-    They are wrong only as far as all of their sentence is, so they take its lowest score.
+    They are wrong only as far as all of their sentence is, so they take its lowest logit.
     """
-    scores = calibration(chain.smooth(logits))
-    return np.where(judged, scores, scores[list(judged)].min() if any(judged) else 0.0)
+    words = smooth([logit for logit, is_judged in zip(logits, judged, strict=True) if is_judged], stay)
+    smoothed = np.full(len(logits), min(words, default=_SURELY_RIGHT))
+    smoothed[np.flatnonzero(judged)] = words
+    return smoothed
 
 
 def find_spans(

@@ -8,7 +8,7 @@ image:
   pullSecrets: []
 
 model:
-  # small, large or paper. Without `bundle`, the bundle that the image ships for this profile is used.
+  # small, fast, large or paper. Without `bundle`, the bundle that the image ships for this profile is used.
   profile: small
   # A bundle's folder, as the pods see it. The model volume is at /models.
   bundle: ""

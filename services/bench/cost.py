@@ -22,9 +22,8 @@ def engine_seconds(
 
     Returns the time, and the cache bytes that each stream reserves.
     """
-    detector.analyzer.sources.evict()
     pool, engine = detector.analyzer.pool, Engine(detector)
-    streams = [answer.events(uuid4().hex) for answer in answers]
+    streams = [answer.uncached().events(uuid4().hex) for answer in answers]
     peak = 0.0
     began = time.perf_counter()
     for first in range(0, max(map(len, streams)), cadence):

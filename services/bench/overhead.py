@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from itertools import cycle, islice, zip_longest
 
 from groundwire.services.bench.workload import Replayed
+from groundwire.streaming.conversation import Conversation
 from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.engine.interface import Answer, Grants
 from groundwire.streaming.engine.scheduler import Demand
 from groundwire.streaming.events import decode_inbound, encode
-from groundwire.streaming.findings import Closed, Findings, Judgement, SourceText
+from groundwire.streaming.findings import Closed, Findings, Judgement
 from groundwire.streaming.segmenter import Sentence, Word
 
 _STREAMS = 1000
@@ -39,9 +40,7 @@ class _FreeDetector:
     def __init__(self) -> None:
         self._findings: Findings = []
 
-    def open(
-        self, stream: str, question: str, sources: Sequence[SourceText], threshold: float | None
-    ) -> Answer:
+    def open(self, stream: str, conversation: Conversation, threshold: float | None) -> Answer:
         return _FreeAnswer(stream, self._findings)
 
     def prepare(self) -> None:

@@ -8,12 +8,12 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from groundwire.detectors.training.data.everyday_cases import everyday_examples
+from groundwire.detectors.training.data.built_in import EVERYDAY, built_in_examples
 from groundwire.detectors.training.data.examples import by_group
+from groundwire.streaming.conversation import source_texts
 from groundwire.streaming.events import Delta, End, Inbound, Start
 from groundwire.streaming.files.json_files import BadEntry
 from groundwire.streaming.files.records import Record, read_records
-from groundwire.streaming.stream import source_texts
 
 _CASES_IN_SOURCES, _CASES_IN_ANSWER = 6, 3
 
@@ -24,24 +24,32 @@ class Replayed(NamedTuple):
 
     @property
     def context(self) -> str:
-        return "\n\n".join(
-            [self.record.question or "", *(text for _, text in source_texts(self.record.sources))]
-        )
+        sources, turns, _ = self.record.conversation
+        return "\n\n".join([*(turn.text for turn in turns), *(source.text for source in sources)])
 
     def uncached(self) -> "Replayed":
-        """With a first source that no service has read, so that it shares no prompt with an earlier run."""
-        sources = [f"Search {uuid4().hex[:4]}.", *(text for _, text in source_texts(self.record.sources))]
-        return self._replace(record=replace(self.record, sources=list(sources)))
+        """With sources that no service has read, so that nothing is cached from an earlier run."""
+        return self._replace(
+            record=replace(
+                self.record, sources=[_marked(source.text) for source in source_texts(self.record.sources)]
+            )
+        )
 
     def events(self, stream: str) -> list[Inbound]:
-        start = Start(stream=stream, seq=0, question=self.record.question, sources=self.record.sources)
+        start = Start(stream=stream, seq=0, **self.record.start_fields())
         deltas = [Delta(stream, seq, text) for seq, text in enumerate(self.deltas, 1)]
         return [start, *deltas, End(stream, len(deltas) + 1)]
 
 
+def _marked(source: str) -> str:
+    """A title stands before each of a source's windows, so a new one makes them all new."""
+    title = f"Search {uuid4().hex[:4]}"
+    return f'{{"search": "{title}", {source[1:]}' if source.startswith('{"') else f"{title}\n{source}"
+
+
 def invented_records() -> Iterator[Record]:
     """Held-out everyday cases, joined to the size of a usual retrieval."""
-    groups = by_group(everyday_examples("held-out"))
+    groups = by_group(built_in_examples(EVERYDAY, "held-out"))
     rng = random.Random(0)
     for _ in groups:
         cases = [group[0] for group in rng.sample(groups, _CASES_IN_SOURCES)]
@@ -67,7 +75,11 @@ def read_workload(file: str | None, source_times: int, skip: Callable[[BadEntry]
 
 def distinct(records: Sequence[Record]) -> list[Record]:
     """One record for each set of sources, shuffled: a shared prefix would flatter Groundwire."""
-    kept = list({repr(record.sources): record for record in records if record.answer.strip()}.values())
+    kept = list(
+        {
+            repr((record.sources, record.messages)): record for record in records if record.answer.strip()
+        }.values()
+    )
     random.Random(0).shuffle(kept)
     return kept
 
@@ -75,12 +87,11 @@ def distinct(records: Sequence[Record]) -> list[Record]:
 def with_longer_sources(records: Sequence[Record], times: int) -> list[Record]:
     """Each record's sources, followed by those of the next ones."""
     return [
-        Record(
-            question=record.question,
+        replace(
+            record,
             sources=[
                 source for step in range(times) for source in records[(place + step) % len(records)].sources
             ],
-            answer=record.answer,
         )
         for place, record in enumerate(records)
     ]

@@ -56,8 +56,8 @@ def command(
     """Check the answers in FILE against their sources.
 
     FILE is JSON Lines or JSON, plain, .gz or .xz; - is standard input. A record is {id?, question?, sources,
-    answer}, or a row of a Ragas export. One that cannot be read is named on standard error, the others go on,
-    and the exit status is 2.
+    answer}, {id?, messages, sources?, answer}, or a row of a Ragas export. One that cannot be read is named
+    on standard error, the others go on, and the exit status is 2.
     """
     from groundwire.services.report.run import RunReport
 

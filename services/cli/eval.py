@@ -24,6 +24,9 @@ from groundwire.services.cli.labelled import FILE, data_options, print_figures, 
     type=FILE,
     help="Training data: also train each method alone on it, and compare.",
 )
+@click.option(
+    "--changed/--no-changed", default=True, help="Add copies of faithful answers with a source changed."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def command(
     data: tuple[Path, ...],
@@ -36,6 +39,7 @@ def command(
     live: bool,
     plot: Path,
     ablate: tuple[Path, ...],
+    changed: bool,
     as_json: bool,
 ) -> None:
     """Report a bundle's accuracy on labelled answers, streamed through the engine."""
@@ -50,7 +54,9 @@ def command(
         evaluation = Evaluation(
             Bundle.open(bundle), labelled, cache, choose_processor(load_settings().precision)
         )
-        tables = {"tasks": evaluation.report(evaluation_corpus(labelled, built_in), threshold, live, plot)}
+        tables = {
+            "tasks": evaluation.report(evaluation_corpus(labelled, built_in, changed), threshold, live, plot)
+        }
         if ablate:
             tables["ablation"] = evaluation.ablation(
                 training_corpus(read_examples(ablate, "train"), groups, built_in)

@@ -41,7 +41,7 @@ def data_options(command: Command) -> Command:
             help="Where features are kept between runs.",
         ),
         click.option(
-            "--built-in/--no-built-in", default=True, help="Add the everyday and record-to-text sets."
+            "--built-in/--no-built-in", default=True, help="Add the sets that come with the package."
         ),
         click.option(
             "--groups",

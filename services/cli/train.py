@@ -23,6 +23,11 @@ from groundwire.services.cli.labelled import data_options, print_figures, read_e
     "--reuse", metavar="BUNDLE", help="Keep this bundle's profile and detectors; train only the fusion."
 )
 @click.option("--name", help="The `model` in its verdicts.  [default: the profile's name and -own]")
+@click.option(
+    "--lessons",
+    type=click.IntRange(2),
+    help="How many groups of sentences the verifier learns from.  [default: up to 6,000; on a GPU 60,000]",
+)
 @click.option("--epochs", type=click.IntRange(1), default=4)
 @click.option(
     "--false-alarms",
@@ -42,6 +47,7 @@ def command(
     layers: int | None,
     reuse: str | None,
     name: str | None,
+    lessons: int | None,
     epochs: int,
     false_alarms: float,
 ) -> None:
@@ -68,7 +74,7 @@ def command(
             features = train.reuse_upstream(Bundle.open(reuse), cache, processor)
         else:
             features = train.train_upstream(
-                choose_profile(profile, analyzer, layers), corpus, cache, processor
+                choose_profile(profile, analyzer, layers), corpus, cache, processor, lessons
             )
         bundle = train.train_fusion(
             features,

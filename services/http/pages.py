@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
 from groundwire.services.demo import load_examples
-from groundwire.streaming.stream import source_texts
+from groundwire.streaming.conversation import source_texts
 
 CONSOLE_FOLDER = Path(__file__).parent / "console"
 _OWN_FILES_ONLY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"

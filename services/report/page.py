@@ -8,7 +8,6 @@ from jinja2 import Environment
 from groundwire.services.report.pieces import answer_pieces, source_pieces
 from groundwire.streaming.events import Offsets
 from groundwire.streaming.files.records import Record, Result
-from groundwire.streaming.stream import source_texts
 
 
 class Page:
@@ -21,12 +20,13 @@ class Page:
 
     def add(self, name: str, record: Record, result: Result) -> None:
         evidence = [found for span in result.spans for found in span.evidence]
+        conversation = record.conversation
         sources = [
             (source, source_pieces(text, [found for found in evidence if found.source == source], self._unit))
-            for source, text in source_texts(record.sources)
+            for source, text, *_ in conversation.sources
         ]
         answer = answer_pieces(record.answer, result.spans, result.release, self._unit)
-        self._file.write(self._macros.record(name, record.question, answer, result, sources))
+        self._file.write(self._macros.record(name, conversation.question, answer, result, sources))
 
     def add_problem(self, problem: str) -> None:
         self._file.write(self._macros.problem(problem))

@@ -31,7 +31,7 @@ class ObservedDispatcher:
 
     def _start(self, origin: Origin) -> Span:
         trace = self._traces.get(origin.stream)
-        if not (trace and trace.sampled):
+        if not (trace and trace.sampled and origin.end):  # reading ahead belongs to no sentence
             return INVALID_SPAN
         parent = set_span_in_context(trace.sentence_span(origin.end))
         return TRACER.start_span(f"call {self._role}", parent, SpanKind.CLIENT)

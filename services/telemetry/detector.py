@@ -6,9 +6,10 @@ from typing import cast
 
 from groundwire.services.telemetry import metrics
 from groundwire.services.telemetry.stream_trace import StreamTrace, Traces
+from groundwire.streaming.conversation import Conversation
 from groundwire.streaming.engine.interface import Answer, Detector, Grants
 from groundwire.streaming.engine.scheduler import Demand
-from groundwire.streaming.findings import Findings, SourceText
+from groundwire.streaming.findings import Findings
 from groundwire.streaming.segmenter import Sentence, Word
 
 _WAITING, _READING_SOURCES = "wait for admission", "read sources"
@@ -84,13 +85,11 @@ class ObservedDetector:
     def has_work(self) -> bool:
         return self._inner.has_work
 
-    def open(
-        self, stream: str, question: str, sources: Sequence[SourceText], threshold: float | None
-    ) -> Answer:
+    def open(self, stream: str, conversation: Conversation, threshold: float | None) -> Answer:
         trace = self._traces[stream]
-        chars = sum(len(source.text) for source in sources)
+        chars = sum(len(source.text) for source in conversation.sources)
         trace.span.set_attributes({"groundwire.model": self.name, "groundwire.sources.chars": chars})
-        self._answers.append(ObservedAnswer(self._inner.open(stream, question, sources, threshold), trace))
+        self._answers.append(ObservedAnswer(self._inner.open(stream, conversation, threshold), trace))
         return self._answers[-1]
 
     def prepare(self) -> None:

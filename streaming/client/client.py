@@ -26,7 +26,12 @@ class Options(TypedDict, total=False):
     offsets: Offsets
 
 
-class StreamOptions(Options, total=False):
+class CheckOptions(Options, total=False):
+    messages: Sequence[Any] | None  # OpenAI chat messages: all that came before the answer
+    pasted_context: bool
+
+
+class StreamOptions(CheckOptions, total=False):
     word_scores: bool
 
 
@@ -52,16 +57,25 @@ class Client:
         self._transport.close()
 
     def check(
-        self, answer: str, sources: Sources, question: str | None = None, **options: Unpack[Options]
+        self,
+        answer: str,
+        sources: Sources | None = None,
+        question: str | None = None,
+        **options: Unpack[CheckOptions],
     ) -> Result:
         """Checks a whole answer."""
-        return self.submit({"answer": answer, "sources": sources, "question": question}, **options).result()
+        record, rest = _record(answer, sources, question, options)
+        return self.submit(record, **rest).result()
 
     async def acheck(
-        self, answer: str, sources: Sources, question: str | None = None, **options: Unpack[Options]
+        self,
+        answer: str,
+        sources: Sources | None = None,
+        question: str | None = None,
+        **options: Unpack[CheckOptions],
     ) -> Result:
-        record = {"answer": answer, "sources": sources, "question": question}
-        return await self.submit(record, **options).aresult()
+        record, rest = _record(answer, sources, question, options)
+        return await self.submit(record, **rest).aresult()
 
     def check_many(
         self,
@@ -96,7 +110,7 @@ class Client:
     def stream(
         self,
         deltas: Iterable[object],
-        sources: Sources,
+        sources: Sources | None = None,
         question: str | None = None,
         *,
         mode: Mode = "hold_back",
@@ -114,7 +128,7 @@ class Client:
     def astream(
         self,
         deltas: AsyncIterable[object] | Iterable[object],
-        sources: Sources,
+        sources: Sources | None = None,
         question: str | None = None,
         *,
         mode: Mode = "hold_back",
@@ -126,23 +140,36 @@ class Client:
         return arelay(chunks, self._session(sources, question, mode, id_prefix, options))
 
     def _session(
-        self, sources: Sources, question: str | None, mode: Mode, id_prefix: str, options: StreamOptions
+        self,
+        sources: Sources | None,
+        question: str | None,
+        mode: Mode,
+        id_prefix: str,
+        options: StreamOptions,
     ) -> OpenSession:
         if mode not in get_args(Mode):
             raise ValueError("`mode` is 'hold_back' or 'pass_through'")
-        record = parse_record({"answer": "", "sources": sources, "question": question})
-        gate = Gate(_start(record, id_prefix, options), mode, fail_open=self._fail_open)
+        record, rest = _record("", sources, question, options)
+        gate = Gate(_start(record, id_prefix, rest), mode, fail_open=self._fail_open)
         return lambda wake: Session(self._transport, gate, self._timeout, wake)
+
+
+def _record(
+    answer: str, sources: Sources | None, question: str | None, options: Mapping[str, Any]
+) -> tuple[Record, dict[str, Any]]:
+    """The record, and the options that are not part of it."""
+    rest = dict(options)
+    own = {name: rest.pop(name, None) for name in ("messages", "pasted_context")}
+    return parse_record({"answer": answer, "sources": sources, "question": question, **own}), rest
 
 
 def _start(record: Record, id_prefix: str, options: Mapping[str, Any]) -> Start:
     # A misspelt `policy` must not pass for the default.
-    if unknown := options.keys() - StreamOptions.__annotations__.keys():
+    if unknown := options.keys() - {*Options.__annotations__, "word_scores"}:
         raise TypeError(f"unknown option: {', '.join(sorted(unknown))}")
     # Never the caller's id alone: one that is used again could get an earlier answer's verdicts.
     stream = id_prefix + uuid4().hex
-    fields = {"stream": stream, "seq": 0, "sources": record.sources, "question": record.question}
-    return msgspec.convert({**fields, **options}, Start)
+    return msgspec.convert({"stream": stream, "seq": 0, **record.start_fields(), **options}, Start)
 
 
 def _chunks(deltas: Iterable[object]) -> Iterable[object]:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from groundwire.streaming.conversation import Conversation
 from groundwire.streaming.engine.scheduler import Demand
-from groundwire.streaming.findings import Findings, SourceText
+from groundwire.streaming.findings import Findings
 from groundwire.streaming.segmenter import Sentence, Word
 
 
@@ -47,9 +48,7 @@ class Detector(Protocol):
     def has_work(self) -> bool:
         """Whether a step has more to do than read tokens, now or when a remote detector replies."""
 
-    def open(
-        self, stream: str, question: str, sources: Sequence[SourceText], threshold: float | None
-    ) -> Answer: ...
+    def open(self, stream: str, conversation: Conversation, threshold: float | None) -> Answer: ...
 
     def prepare(self) -> None:
         """All that comes before a step's plan: indexes sources, admits answers and takes their text in."""

@@ -77,7 +77,7 @@ class RecoverableAnswers:
     def _open(self, stream: Stream) -> None:
         start = stream.start
         try:
-            answer = self._detector.open(start.stream, stream.question, stream.sources, start.threshold)
+            answer = self._detector.open(start.stream, stream.conversation, start.threshold)
         except Exception:
             self._suspects = self._suspects or deque([stream])
             raise

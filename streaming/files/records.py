@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from groundwire.streaming.conversation import Conversation, read_conversation
 from groundwire.streaming.events import (
     Citation,
     Delta,
@@ -23,21 +24,33 @@ from groundwire.streaming.events import (
     Verdict,
 )
 from groundwire.streaming.files.json_files import BadEntry, read_objects
+from groundwire.streaming.messages import Message
 
 # After each field's own name come those that Ragas exports use.
 _FIELD_NAMES = {
     "id": ("id",),
     "question": ("question", "user_input"),
     "sources": ("sources", "retrieved_contexts", "contexts"),
+    "messages": ("messages",),
+    "pasted_context": ("pasted_context",),
     "answer": ("answer", "response"),
 }
 
 
-class Record(Struct, frozen=True, kw_only=True):
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str | int | None = None
     question: str | None = None
-    sources: list[str | Source]
+    sources: list[str | Source] = []
+    messages: list[Message] | None = None
+    pasted_context: bool = True
     answer: str
+
+    @property
+    def conversation(self) -> Conversation:
+        return read_conversation(self.sources, self.question, self.messages, self.pasted_context)
+
+    def start_fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("question", "sources", "messages", "pasted_context")}
 
 
 class Result(Struct, frozen=True):
@@ -60,12 +73,14 @@ def parse_record(value: Mapping[str, Any]) -> Record:
         field: next((name for name in names if value.get(name) is not None), None)
         for field, names in _FIELD_NAMES.items()
     }
-    for field in ("sources", "answer"):
+    for field in ("answer",) if found["messages"] else ("sources", "answer"):
         if not found[field]:
             others = " or ".join(f"`{name}`" for name in _FIELD_NAMES[field][1:])
             raise MalformedRecord(f"`{field}` (or {others}) is missing or null")
     fields = {field: value[name] for field, name in found.items() if name}
-    sources = fields["sources"]
+    if isinstance(messages := fields.get("messages"), list | tuple):
+        fields["messages"] = [_plain(message) for message in messages]
+    sources = fields.get("sources")
     if isinstance(sources, str | Mapping | Source):
         sources = [sources]
     if isinstance(sources, list | tuple):
@@ -79,6 +94,11 @@ def parse_record(value: Mapping[str, Any]) -> Record:
         fault, _, place = str(error).rpartition(" - at `$.")
         field = next(field for field in fields if place.startswith(field))
         raise MalformedRecord(f"`{found[field]}{place.removeprefix(field)}: {fault}") from None
+
+
+def _plain(message: Any) -> object:
+    """Programs put the SDK's own reply into the list, beside their dictionaries."""
+    return message.model_dump() if hasattr(message, "model_dump") else message
 
 
 def read_records(path: str | Path) -> Iterator[tuple[int, Record] | BadEntry]:
@@ -103,8 +123,7 @@ def record_events(
     yield Start(
         stream=stream,
         seq=0,
-        question=record.question,
-        sources=record.sources,
+        **record.start_fields(),
         policy=policy,
         offsets=offsets,
         threshold=threshold,

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from benchmarks.gpu.__main__ import main
 from benchmarks.gpu.capacity import most_streams
 from groundwire.detectors.nn.processor import Processor
-from groundwire.detectors.sentence import entailment
+from groundwire.detectors.sentence import verifier
 
 ROOT = Path(__file__).parents[2]
 
@@ -41,27 +41,29 @@ def test_it_runs_with_neither_ray_nor_kafka(tiny, cases, tmp_path):
     ]
     path = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}
     output = subprocess.check_output(command, cwd=ROOT, env=os.environ | path, text=True)
-    for model in ("analyzer states", "entailment labels", "referee labels", "aligner cosines", "word scores"):
+    for model in (
+        "analyzer states",
+        "entailment labels",
+        "entailment attention",
+        "aligner cosines",
+        "word scores",
+    ):
         assert model in output
     assert "Groundwire: 3 streams" in output and "Baseline, batched in" in output
 
 
 def test_a_model_that_disagrees_with_the_cpu_fails_the_check(tiny, monkeypatch):
-    made = entailment.frozen_linear
+    made = verifier.frozen_linear
 
     def wrong(weight, bias, processor, int8):
         return made(weight * (1 if processor == Processor() else torch.nan), bias, processor, int8=False)
 
-    monkeypatch.setattr(entailment, "frozen_linear", wrong)
+    monkeypatch.setattr(verifier, "frozen_linear", wrong)
     result = CliRunner().invoke(main, [f"--bundle={tiny.folder}", "--precision=exact"])
     assert result.exit_code == 1
     assert [
         line.split()[0] for line in result.output.splitlines() if "labels" in line and "FAILED" in line
-    ] == [
-        "entailment",
-        "reviewer",
-        "referee",
-    ]
+    ] == ["entailment"]
 
 
 @given(capacity=st.integers(0, 5000), first=st.integers(1, 12))

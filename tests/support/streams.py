@@ -10,7 +10,7 @@ from groundwire.detectors.detector import load_detector
 from groundwire.detectors.nn.processor import choose_processor
 from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Alert, Delta, End, Start
-from groundwire.streaming.files.records import summarize
+from groundwire.streaming.files.records import parse_record, summarize
 
 _names = count()
 
@@ -25,7 +25,7 @@ def events_for(case, cuts=(), **options):
     name, answer = f"stream-{next(_names)}", case["answer"]
     ends = [0, *sorted(cut for cut in cuts if cut < len(answer)), len(answer)]
     deltas = [Delta(name, seq, answer[a:b]) for seq, (a, b) in enumerate(pairwise(ends), 1)]
-    start = Start(stream=name, seq=0, question=case.get("question"), sources=case["sources"], **options)
+    start = Start(stream=name, seq=0, **parse_record(case).start_fields(), **options)
     return [start, *deltas, End(name, len(deltas) + 1)]
 
 

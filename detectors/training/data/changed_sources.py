@@ -32,7 +32,7 @@ def changed_examples(examples: Sequence[Example]) -> Iterator[Example]:
         rng = random.Random(group[0].group)
         index = SourceIndex.of(group[0].sources)
         options = [
-            (example, *found) for example in group if not example.spans for found in _options(example, index)
+            (example, *found) for example in group if example.faithful for found in _options(example, index)
         ]
         numbers = [option for option in options if _NUMBER.fullmatch(option[2].text)]
         if options:

@@ -28,7 +28,7 @@ def edited_examples(examples: Sequence[Example]) -> Iterator[Example]:
     for example, *_ in by_group(examples):
         rng = random.Random(example.group)
         passages = (passage for source in example.sources for passage in split_passages(0, source))
-        prose = (p.text for p in passages if p.parts[0].verbatim and not p.path and p.text.endswith("."))
+        prose = (p.text for p in passages if p.is_prose and not p.path and p.text.endswith("."))
         clauses = [clause for text in prose if len((clause := _SECOND_CLAUSE.sub("", text)).split()) > 4]
         pairs = [(first, second) for first in clauses for second in clauses if first != second]
         rng.shuffle(pairs)

@@ -1,6 +1,7 @@
 """A labelled answer, and the ways that a set of them is split and thinned."""
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -11,8 +12,12 @@ import torch
 from torch import Tensor
 
 from groundwire.detectors.bundle.profiles import Profile
+from groundwire.detectors.sources.dialogue import Dialogue
 from groundwire.detectors.sources.index import SourceIndex
 from groundwire.detectors.text.claims import Claim, ClaimReader
+from groundwire.streaming.conversation import Conversation, SourceText
+from groundwire.streaming.files.records import Record
+from groundwire.streaming.messages import Message
 from groundwire.streaming.segmenter import Word, split_sentences
 
 _VALIDATION_SHARE = 0.15
@@ -33,9 +38,9 @@ class Mark(msgspec.Struct, frozen=True):
 
 
 class Change(msgspec.Struct, frozen=True):
-    """Where a source was altered: the right evidence."""
+    """The source text that shows the fault."""
 
-    source: int
+    source: int | str  # its id
     start: int
     end: int
 
@@ -46,10 +51,27 @@ class Example(msgspec.Struct, frozen=True, kw_only=True):
     group: str  # answers that share their sources
     question: str = ""
     sources: tuple[str, ...]
+    messages: tuple[Message, ...] | None = None
     answer: str
     spans: tuple[Mark, ...] = ()
+    wrong_somewhere: bool = False  # it is labelled unfaithful, and its wrong words are not known
     unsure: tuple[Mark, ...] = ()  # left out of the loss
     changes: tuple[Change, ...] = ()
+
+    @property
+    def faithful(self) -> bool:
+        return not self.spans and not self.wrong_somewhere
+
+    @property
+    def record(self) -> Record:
+        messages = None if self.messages is None else list(self.messages)
+        return Record(
+            question=self.question, sources=list(self.sources), messages=messages, answer=self.answer
+        )
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.record.conversation
 
 
 def word_labels(words: Iterable[Word], marks: Sequence[Mark]) -> list[bool]:
@@ -71,22 +93,29 @@ class Targets(NamedTuple):
     emphasis: Tensor  # its `brevity`
     wrong: Tensor
     contradicted: Tensor
-    sure: Tensor  # wrong, or not marked `unsure`
+    sure: Tensor  # its label is known
 
 
 def word_targets(words: Sequence[Word], example: Example) -> Targets:
     emphasis = brevity(words, example.spans)
     contradicted = torch.tensor(word_labels(words, [mark for mark in example.spans if mark.contradicts]))
     wrong = emphasis > 0
-    return Targets(emphasis, wrong, contradicted, wrong | ~torch.tensor(word_labels(words, example.unsure)))
+    unsure = torch.tensor(word_labels(words, example.unsure)) | example.wrong_somewhere
+    return Targets(emphasis, wrong, contradicted, wrong | ~unsure)
 
 
-_index = lru_cache(maxsize=8)(SourceIndex.of)
+@lru_cache(maxsize=8)
+def _index(sources: tuple[SourceText, ...]) -> SourceIndex:
+    index = SourceIndex(sources)
+    index.build(math.inf)
+    return index
 
 
 def read_claims(example: Example, profile: Profile) -> tuple[SourceIndex, list[Claim]]:
-    index = _index(example.sources)
-    reader = ClaimReader(index, example.question, profile.premise_chars)
+    conversation = example.conversation
+    index, dialogue = _index(conversation.sources), Dialogue(conversation.turns)
+    dialogue.index.build(math.inf)
+    reader = ClaimReader(index, dialogue, profile)
     return index, [reader.read(sentence) for sentence in split_sentences(example.answer) if sentence.words]
 
 

@@ -8,14 +8,16 @@ from typing import Any, Literal
 
 import msgspec
 
-from groundwire.detectors.sources.passages import split_passages
+from groundwire.detectors.training.data.case_files import read_cases
 from groundwire.detectors.training.data.examples import Example, Mark
 from groundwire.detectors.training.fit.store import content_key
+from groundwire.streaming.conversation import source_texts
 from groundwire.streaming.events import Source
 from groundwire.streaming.files.json_files import BadEntry, read_objects
+from groundwire.streaming.messages import Message
 from groundwire.streaming.offsets import whole_characters
-from groundwire.streaming.stream import source_texts
 
+CHAT = "Chat"
 _PASSAGE_HEADING = re.compile(r"(?:^|\n+)passage \d+:")
 _QUESTIONS = {"Summary": "Summarize the article.", "Data2txt": "Write an overview from the data."}
 
@@ -25,9 +27,12 @@ class _Labelled(msgspec.Struct, kw_only=True):
     task: str = "Own"
     group: str | int | None = None  # unset, answers with the same sources form one
     question: str | None = None
-    sources: list[str | Source] | str
+    sources: list[str | Source] | str = []
+    messages: tuple[Message, ...] | None = None
     answer: str
-    spans: tuple[Mark, ...]
+    spans: tuple[Mark, ...] | None = None
+    faithful: bool | None = None
+    split: str | None = None
     unsure: tuple[Mark, ...] = ()
 
 
@@ -54,10 +59,20 @@ class _SourceInfo(msgspec.Struct):
 def read_labelled(
     paths: Sequence[Path], split: Literal["train", "test"], report: Callable[[str], None]
 ) -> list[Example]:
-    """`split` chooses among RAGTruth's responses. A bad record is reported, and the others are kept."""
+    """`split` chooses among RAGTruth's responses, and keeps test records out of training.
+
+    A bad record is reported, and the others are kept.
+    """
+    examples = []
     records: list[tuple[str, _Labelled | _Response]] = []
     sources: dict[str, _SourceInfo] = {}
     for path in paths:
+        if path.suffix == ".toml":
+            try:
+                examples += list(read_cases(path, CHAT, lambda template: template.twins(1)))
+            except ValueError as error:
+                report(f"{path}: {error}")
+            continue
         for entry in read_objects(path):
             place = f"{path}: line {entry.line}"
             if isinstance(entry, BadEntry):
@@ -68,17 +83,15 @@ def read_labelled(
                     info = msgspec.convert(entry.value, _SourceInfo)
                     sources[str(info.source_id)] = info
                 elif "source_id" not in entry.value:
-                    records.append((place, msgspec.convert(entry.value, _Labelled)))
+                    if (record := msgspec.convert(entry.value, _Labelled)).split != "test" or split == "test":
+                        records.append((place, record))
                 elif (response := msgspec.convert(entry.value, _Response)).split == split:
                     records.append((place, response))
             except msgspec.ValidationError as error:
                 report(f"{place}: {error}")
-    examples = []
-    for place, record in records:
+    for place, read in records:
         try:
-            examples.append(
-                _example(_join(record, sources) if isinstance(record, _Response) else record, place)
-            )
+            examples.append(_example(_join(read, sources) if isinstance(read, _Response) else read, place))
         except ValueError as error:
             report(f"{place}: {error}")
     return examples
@@ -111,9 +124,14 @@ def _join(response: _Response, sources: dict[str, _SourceInfo]) -> _Labelled:
 def _example(record: _Labelled, place: str) -> Example:
     given = [record.sources] if isinstance(record.sources, str) else record.sources
     sources = tuple(source.text for source in source_texts(given))
-    if not record.answer.strip() or not any(next(split_passages(0, source), None) for source in sources):
+    has_evidence = record.messages is not None or any(any(map(str.isalnum, source)) for source in sources)
+    if not record.answer.strip() or not has_evidence:
         raise ValueError("it has no answer or no sources to learn from")
-    for mark in (*record.spans, *record.unsure):
+    if record.spans is None and record.faithful is None:
+        raise ValueError("it needs `spans` or `faithful`")
+    if record.spans and record.faithful:
+        raise ValueError("it has `spans`, and yet is `faithful`")
+    for mark in (*(record.spans or ()), *record.unsure):
         if not 0 <= mark.start <= mark.end <= len(record.answer):
             raise ValueError(
                 f"the span {mark.start}-{mark.end} is not inside the answer's {len(record.answer)} characters"
@@ -121,10 +139,14 @@ def _example(record: _Labelled, place: str) -> Example:
     return Example(
         id=place if record.id is None else str(record.id),
         task=record.task,
-        group=content_key(sources).hex() if record.group is None else str(record.group),
+        group=content_key(sources, *(record.messages or ())).hex()
+        if record.group is None
+        else str(record.group),
         question=whole_characters(record.question or ""),
         sources=sources,
         answer=whole_characters(record.answer),
-        spans=record.spans,
+        messages=record.messages,
+        spans=record.spans or (),
+        wrong_somewhere=record.faithful is False and not record.spans,
         unsure=record.unsure,
     )

@@ -14,7 +14,7 @@ from groundwire.detectors.training.evaluate.metrics import Prediction
 from groundwire.detectors.training.fit.dataset import CachedAnswer, Rows
 from groundwire.detectors.training.fit.head import FusionLabeller
 from groundwire.detectors.training.fit.labeller import Labeller, fit, predict
-from groundwire.detectors.training.fit.tuning import STAYS, choose_decision, decide
+from groundwire.detectors.training.fit.tuning import STAYS, UNSMOOTHED, choose_decision, decide
 from groundwire.detectors.verdict.bigru import UNITS, StreamingBiGru
 from groundwire.detectors.verdict.head import Fusion, Standardize
 
@@ -22,7 +22,6 @@ _PAPER_FEATURES = TEXT_FEATURES + SURPRISAL_FEATURES + PAPER_NLI_FEATURES
 _MASKED = (
     TEXT_FEATURES + SURPRISAL_FEATURES + NLI_FEATURES
 )  # the aligner's first column; its confidence follows
-_UNSMOOTHED, _SMOOTHED = STAYS[:1], STAYS[1:]
 _EPOCHS = 2
 
 
@@ -88,12 +87,12 @@ def ablate(
     width = bundle.manifest.widths.states // 3
     fused = FusionLabeller(bundle.manifest.widths)
     fused.fusion = Fusion.of(bundle).to(device)
-    yield from rows(trained(_Cortex(width, 2)), ("CORTEX", _SMOOTHED), ("CORTEX, no smoothing", _UNSMOOTHED))
-    yield from rows(trained(_Cortex(width, 1)), ("CORTEX, no residual", _SMOOTHED))
-    yield from rows(_AlignerAlone(), ("Aligner", _UNSMOOTHED))
-    yield from rows(trained(_Temporal(recurrent=False)), ("33 features, logistic regression", _UNSMOOTHED))
-    yield from rows(trained(_Temporal(recurrent=True)), ("33 features, BiGRU", _UNSMOOTHED))
-    yield from rows(fused, ("All fused", _SMOOTHED), ("All fused, no smoothing", _UNSMOOTHED))
+    yield from rows(trained(_Cortex(width, 2)), ("CORTEX", STAYS), ("CORTEX, no smoothing", UNSMOOTHED))
+    yield from rows(trained(_Cortex(width, 1)), ("CORTEX, no residual", STAYS))
+    yield from rows(_AlignerAlone(), ("Aligner", UNSMOOTHED))
+    yield from rows(trained(_Temporal(recurrent=False)), ("33 features, logistic regression", UNSMOOTHED))
+    yield from rows(trained(_Temporal(recurrent=True)), ("33 features, BiGRU", UNSMOOTHED))
+    yield from rows(fused, ("All fused", STAYS), ("All fused, no smoothing", UNSMOOTHED))
 
 
 def _logits(model: Labeller, answers: Sequence[CachedAnswer], device: torch.device) -> list[np.ndarray]:

@@ -27,7 +27,7 @@ from groundwire.detectors.training.fit.train import read_corpus, reuse_upstream
 from groundwire.detectors.training.progress import track
 from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Alert, Outbound, Verdict
-from groundwire.streaming.files.records import Record, record_events, summarize
+from groundwire.streaming.files.records import record_events, summarize
 
 POOLED = "Pooled"
 
@@ -56,8 +56,8 @@ class Evaluation:
             predictions = stream_examples(Engine(replay.detector), examples, threshold, replay.cue)
         tasks = by_task(predictions)
         draw_plots(tasks, plot)
-        labelled = set(self._labelled)
-        tasks[POOLED] = [prediction for prediction in predictions if prediction.example in labelled]
+        labelled = set(map(id, self._labelled))
+        tasks[POOLED] = [prediction for prediction in predictions if id(prediction.example) in labelled]
         return {
             task: span_figures(own) | token_figures(own) | stream_figures(own) for task, own in tasks.items()
         }
@@ -82,7 +82,7 @@ def stream_examples(
     predictions = []
     for number, example in enumerate(track(examples, "Streaming answers")):
         before(example)
-        record = Record(question=example.question, sources=list(example.sources), answer=example.answer)
+        record = example.record
         start, *rest = record_events(record, str(number), threshold=threshold)
         for event in (replace(start, word_scores=True), *rest):
             engine.submit(event)
@@ -106,5 +106,6 @@ def _prediction(example: Example, events: list[Outbound]) -> Prediction:
         ranges=[(span.start, span.end) for span in result.spans],
         spans=result.spans,
         alerts=[event.start for event in events if isinstance(event, Alert)],
+        cited=[(citation.start, citation.end) for citation in result.citations],
         unverified=result.status == "unverified",
     )

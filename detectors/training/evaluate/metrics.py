@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
 from groundwire.detectors.text.ranges import Range
-from groundwire.detectors.training.data.examples import Example, Mark
-from groundwire.streaming.events import Span
+from groundwire.detectors.training.data.examples import Change, Example, Mark
+from groundwire.streaming.events import Evidence, Span
 
 Figures = dict[str, float | None]
 
@@ -22,6 +22,7 @@ class Prediction:
     ranges: list[Range]
     spans: list[Span] = field(default_factory=list)  # the same ranges, where labels and evidence are known
     alerts: list[int] = field(default_factory=list)  # where each starts
+    cited: list[Range] = field(default_factory=list)
     unverified: bool = False
 
     def wrong_words(self) -> np.ndarray:
@@ -31,11 +32,24 @@ class Prediction:
         return wrong
 
     def catches(self) -> bool:
+        """Where the wrong words are not known, any span counts."""
+        if self.example.wrong_somewhere:
+            return bool(self.ranges)
         return any(_meets(mark, *found) for mark in self.example.spans for found in self.ranges)
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.ranges) or self.unverified
 
 
 def _meets(mark: Mark, start: int, end: int) -> bool:
     return start < mark.end and mark.start < end
+
+
+def _shows(found: Evidence, change: Change) -> bool:
+    """Whether one holds the other: a label may quote part of a sentence, or several fields."""
+    nested = (found.start - change.start) * (found.end - change.end) <= 0
+    return found.source == str(change.source) and nested
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -56,11 +70,14 @@ def best_f1(wrong: np.ndarray, scores: np.ndarray) -> float:
 def span_figures(predictions: Sequence[Prediction]) -> Figures:
     """Span figures count characters, as RAGTruth's do."""
     both = found = labelled = 0
-    for prediction in predictions:
+    for prediction in (p for p in predictions if not p.example.wrong_somewhere):
         ours = set[int]().union(*(range(*place) for place in prediction.ranges))
         theirs = set[int]().union(*(range(mark.start, mark.end) for mark in prediction.example.spans))
         both, found, labelled = both + len(ours & theirs), found + len(ours), labelled + len(theirs)
-    wrong = [p for p in predictions if p.example.spans]
+    wrong = [p for p in predictions if not p.example.faithful]
+    passed = _share([not p.stopped for p in predictions if p.example.faithful])
+    sides = [share for share in (passed, _share([p.stopped for p in wrong])) if share is not None]
+    found *= bool(labelled)  # with no span labelled, there is nothing to be precise about
     flagged = sum(bool(p.ranges) for p in predictions)
     return {
         "span_precision": _ratio(both, found),
@@ -68,14 +85,15 @@ def span_figures(predictions: Sequence[Prediction]) -> Figures:
         "span_f1": _ratio(2 * both, found + labelled),
         "answer_f1": _ratio(2 * sum(bool(p.ranges) for p in wrong), flagged + len(wrong)),
         "caught": _share([p.catches() for p in wrong]),
-        "false_alarms": _share([bool(p.ranges) for p in predictions if not p.example.spans]),
+        "false_alarms": None if passed is None else 1 - passed,
+        "balanced_accuracy": _ratio(sum(sides), len(sides)),
     }
 
 
 def word_scores(predictions: Sequence[Prediction]) -> tuple[np.ndarray, np.ndarray]:
-    return np.concatenate([p.wrong_words() for p in predictions]), np.concatenate(
-        [p.scores for p in predictions]
-    )
+    known = [p for p in predictions if not p.example.wrong_somewhere]
+    wrong = np.concatenate([np.empty(0, bool), *(p.wrong_words() for p in known)])
+    return wrong, np.concatenate([np.empty(0), *(p.scores for p in known)])
 
 
 def token_figures(predictions: Sequence[Prediction]) -> Figures:
@@ -105,9 +123,7 @@ def stream_figures(predictions: Sequence[Prediction]) -> Figures:
             ]
             evidence.append(
                 any(
-                    found.source == str(change.source)
-                    and found.start <= change.start
-                    and change.end <= found.end
+                    _shows(found, change)
                     for span in hits
                     for found in span.evidence
                     for change in example.changes
@@ -116,9 +132,17 @@ def stream_figures(predictions: Sequence[Prediction]) -> Figures:
     return {
         "alerted": _ratio(len(delays), marks),
         "words_to_alert": median(delays) if delays else None,
-        "false_alerts": _share([bool(p.alerts) for p in predictions if not p.example.spans]),
+        "false_alerts": _share([bool(p.alerts) for p in predictions if p.example.faithful]),
         "label_accuracy": _share(labels),
         "evidence_accuracy": _share(evidence),
+        "missed_but_cited": _share(
+            [
+                any(_meets(mark, *cited) for mark in p.example.spans for cited in p.cited)
+                for p in predictions
+                if p.example.spans and not p.catches()
+            ]
+        ),
+        "faithful_cited": _share([bool(p.cited) for p in predictions if p.example.faithful]),
         "unverified": _share([p.unverified for p in predictions]),
     }
 

@@ -1,4 +1,4 @@
-"""Low-rank adapters (LoRA) beside frozen linear layers."""
+"""What is trained of the verifier: low-rank adapters (LoRA) beside frozen layers, and a few embeddings."""
 
 from typing import Any
 
@@ -8,8 +8,12 @@ from torch import Tensor, nn
 from groundwire.detectors.nn.deberta import runs_in_int8
 from groundwire.detectors.nn.linear import Int8Linear, Linear, PlainLinear
 from groundwire.detectors.nn.processor import Processor
+from groundwire.detectors.sources.provenance import Mark
 
-_RANK, _GAIN = 16, 2.0
+_RANK = 16
+_FROZEN_SHARE = 1 / 3
+# A parameter is multiplied by its gain, which sets how fast it learns.
+_GAINS = {"up": 2.0, "marks": 6.0, "said": 10.0}
 
 
 class _RoundedProduct(torch.autograd.Function):
@@ -26,37 +30,36 @@ class _RoundedProduct(torch.autograd.Function):
 
 
 class Adapters:
-    """Makes a model's linear layers, and holds what is trained of them."""
+    """Makes a model's frozen linear layers, and holds the parameters that go beside them."""
 
-    def __init__(self, frozen_layers: int, processor: Processor) -> None:
+    def __init__(self, config: Any, processor: Processor) -> None:
         self._processor = processor
-        self._frozen = {str(number) for number in range(frozen_layers)}
         self.parameters: dict[str, nn.Parameter] = {}
+        layers, width, heads = config.num_hidden_layers, config.hidden_size, config.num_attention_heads
+        first = int(_FROZEN_SHARE * layers)
+        self._frozen = {str(number) for number in range(first)}
+        for number in (first, (first + layers) // 2):
+            self._add(f"{number}.marks", torch.zeros(len(Mark), width))
+        for number in range(first, layers):
+            self._add(f"{number}.said", torch.zeros(2, heads, width // heads))
+
+    def _add(self, name: str, tensor: Tensor) -> None:
+        self.parameters[name] = nn.Parameter(tensor.to(self._processor.device))
 
     def linear(self, name: str, weight: Tensor, bias: Tensor | None) -> Linear:
-        device, floats = self._processor.device, self._processor.floats
-        base: Linear
-        if runs_in_int8(name, self._processor):
-            both_ways = Int8Linear(weight, bias), Int8Linear(weight.T.contiguous(), None)
-            base = lambda rows: _RoundedProduct.apply(rows, *both_ways)  # noqa: E731
-        else:
-            base = PlainLinear(weight.to(device, floats), None if bias is None else bias.to(device, floats))
-        if name.partition(".")[0] in self._frozen:
-            return base
-        outputs, inputs = weight.shape
-        down = nn.Parameter((torch.randn(_RANK, inputs) / (3 * inputs) ** 0.5).to(device))
-        up = nn.Parameter(torch.zeros(outputs, _RANK, device=device))
-        self.parameters |= {f"{name}.down": down, f"{name}.up": up}
+        trained = name.partition(".")[0] not in self._frozen
+        if trained:
+            outputs, inputs = weight.shape
+            self._add(f"{name}.down", torch.randn(_RANK, inputs) / (3 * inputs) ** 0.5)
+            self._add(f"{name}.up", torch.zeros(outputs, _RANK))
+        if not runs_in_int8(name, self._processor):
+            device, floats = self._processor.device, self._processor.floats
+            return PlainLinear(weight.to(device, floats), None if bias is None else bias.to(device, floats))
+        if not trained:
+            return Int8Linear(weight, bias)
+        both_ways = Int8Linear(weight, bias), Int8Linear(weight.T.contiguous(), None)
+        return lambda rows: _RoundedProduct.apply(rows, *both_ways)
 
-        def adapted(rows: Tensor) -> Tensor:
-            product = base(rows)
-            return product.addmm_(rows.to(product) @ down.T.to(product), up.T.to(product), alpha=_GAIN)
-
-        return adapted
-
-    def tensors(self) -> dict[str, Tensor]:
-        """Each weight's change is `up @ down`."""
-        return {
-            name: (parameter.detach() * (_GAIN if name.endswith("up") else 1)).half().cpu()
-            for name, parameter in self.parameters.items()
-        }
+    def tuning(self) -> dict[str, Tensor]:
+        """As the model takes it. Each weight's change is `up @ down`."""
+        return {name: own * _GAINS.get(name.rpartition(".")[2], 1) for name, own in self.parameters.items()}

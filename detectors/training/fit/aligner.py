@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,8 @@ from groundwire.streaming.segmenter import split_words
 # On the mean of the two cosines, so that a lone <ms> has the same scale.
 _FAITHFUL_MARGIN, _HALLUCINATED_MARGIN = 0.6, 0.35
 _HARD_WEIGHT = 2.0
+_HINGE_WEIGHT = 8.0  # cosines differ by tenths, and the pointer loss by whole units
+_WRONG_SHARE = 0.5  # of the sentences drawn
 _MASKED_SHARE = 0.15
 _CONJUNCTIONS = ("and", "or", "but", "nor")
 _BATCH = 12
@@ -56,7 +59,8 @@ def fit_aligner(
     profile: Profile, examples: Sequence[Example], sentences_seen: int, processor: Processor
 ) -> dict[str, Tensor]:
     rng = random.Random(0)
-    sentences = list(_sentences(profile, examples))
+    drawn = rng.sample(list(examples), len(examples))
+    sentences = list(islice(_sentences(profile, drawn), 2 * sentences_seen))
     model = AlignerModel(profile.aligner, Processor(processor.device))
     parameters = model.trained_parameters()
     for parameter in parameters.values():
@@ -70,7 +74,12 @@ def fit_aligner(
     for _ in track(range(steps), "Training the aligner"):
         # Neighbours in length, to keep padding low.
         middle = rng.randrange(len(sentences))
-        chosen = rng.choices(sentences[max(middle - 250, 0) : middle + 250], k=_BATCH)
+        near = sentences[max(middle - 250, 0) : middle + 250]
+        wrong = sum(any(sentence.wrong) for sentence in near)
+        odds = [
+            _WRONG_SHARE / wrong if any(s.wrong) else (1 - _WRONG_SHARE) / (len(near) - wrong) for s in near
+        ]
+        chosen = rng.choices(near, odds, k=_BATCH)
         batch, targets = zip(*(_mask(model, sentence, rng) for sentence in chosen), strict=True)
         losses = [
             loss
@@ -153,7 +162,11 @@ def _losses(cosines: Tensor, targets: list[_Target]) -> Iterator[Tensor]:
         # The best start at or before each end.
         confidence = (rows[0].cummax(0).values + rows[-1]).max() / 2
         hinge = confidence - _HALLUCINATED_MARGIN if wrong else _FAITHFUL_MARGIN - confidence
-        loss = hinge.relu() * (_HARD_WEIGHT if hinge > _FAITHFUL_MARGIN - _HALLUCINATED_MARGIN else 1)
+        loss = (
+            _HINGE_WEIGHT
+            * hinge.relu()
+            * (_HARD_WEIGHT if hinge > _FAITHFUL_MARGIN - _HALLUCINATED_MARGIN else 1)
+        )
         for row, wanted in zip(rows, pointers, strict=True):
             if wanted.any() and not wrong:
                 loss = loss - (SHARPNESS * row).log_softmax(0)[torch.from_numpy(wanted)].logsumexp(0)

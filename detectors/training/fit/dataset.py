@@ -8,27 +8,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from groundwire.detectors.features.sentence import SentenceFeatures
+from groundwire.detectors.features.sentence import DOUBT, SentenceFeatures
 from groundwire.detectors.features.text import TextFeatures
 from groundwire.detectors.nn.loading import load_config
 from groundwire.detectors.sentence.queries import queries
-from groundwire.detectors.training.data.corpus import MADE_TASKS
+from groundwire.detectors.training.data.built_in import CONVERSATIONS, SHORT
 from groundwire.detectors.training.data.examples import Example, read_claims, word_targets
 from groundwire.detectors.training.fit.feature_cache import FeatureCache
 from groundwire.detectors.training.fit.store import from_int8, to_int8
 from groundwire.detectors.training.progress import track
-from groundwire.detectors.verdict.findings import judged_words
 
 # Short answers get smaller batches, and so more of the steps.
 _ANSWER_OVERHEAD_WORDS = 40
 _WRONG_WEIGHT, _TYPICAL_WRONG_SHARE = 2.5, 0.1
-# Most made answers are wrong. Uncorrected, the model would expect that of real ones.
-_MADE_PRIORS = dict.fromkeys(MADE_TASKS, 1.0) | {
-    "Everyday": 0.45,
-    "Buried": 0.45,
-    "Records": 0.6,
-    "Changed": 1.6,
-}
+# Their faults are planted, at rates that the model must not expect of real answers.
+_PLANTED_PRIORS = {"Records": 0.6, "Changed": 1.6, CONVERSATIONS: 1.0, SHORT: 0.45}
 
 
 class Rows(NamedTuple):
@@ -53,7 +47,7 @@ class CachedAnswer(NamedTuple):
 
 
 def assemble(cache: FeatureCache, examples: Sequence[Example]) -> list[CachedAnswer]:
-    entailment_width = load_config(cache.profile.entailment).hidden_size
+    entailment_width = load_config(cache.profile.tiers[0].model).hidden_size
     return [_answer(cache, example, entailment_width) for example in track(examples, "Reading features")]
 
 
@@ -76,8 +70,11 @@ def _answer(cache: FeatureCache, example: Example, entailment_width: int) -> Cac
         np.concatenate(observed) if observed else analyzed.surprisal.numpy(),
         np.concatenate([rows.features for rows in read]),
     ]
-    judged = [flag for claim in claims for flag in judged_words(claim)]
+    judged = [flag for claim in claims for flag in claim.judged]
     emphasis, wrong, contradicted, sure = word_targets(words, example)
+    if example.wrong_somewhere:  # so the word that the verifier doubts most stands for the fault
+        worst = int(np.where(judged, features[-1][:, DOUBT], -np.inf).argmax())
+        wrong[worst] = sure[worst] = True
     rows = Rows(
         states=to_int8(analyzed.states),
         signals=analyzed.signals.half(),
@@ -87,7 +84,7 @@ def _answer(cache: FeatureCache, example: Example, entailment_width: int) -> Cac
         contradicted=contradicted,
         counted=torch.tensor(judged) & sure,
         # Real answers are judged by their characters, where stressing short spans buys only false alarms.
-        emphasis=torch.where(wrong & (example.task in MADE_TASKS), emphasis, 1),
+        emphasis=torch.where(wrong & (example.task in _PLANTED_PRIORS), emphasis, 1),
     )
     places = np.array([(word.start, word.end) for word in words])
     return CachedAnswer(example, rows, [len(claim.places) for claim in claims], places, judged)
@@ -98,7 +95,7 @@ def balanced(answers: Sequence[CachedAnswer]) -> list[CachedAnswer]:
     weights = {}
     for task in {answer.example.task for answer in answers}:
         share = float(torch.cat([a.rows.wrong for a in answers if a.example.task == task]).float().mean())
-        weights[task] = _WRONG_WEIGHT * _MADE_PRIORS.get(
+        weights[task] = _WRONG_WEIGHT * _PLANTED_PRIORS.get(
             task, (_TYPICAL_WRONG_SHARE / max(share, 0.02)) ** 0.7
         )
     return [

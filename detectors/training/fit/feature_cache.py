@@ -25,7 +25,7 @@ from groundwire.streaming.engine.admission import Admission
 from groundwire.streaming.engine.scheduler import plan
 
 # Much of the cache is keyed by raw text. Raise this when words, passages or prompts are made differently.
-READING_VERSION = 1
+READING_VERSION = 2
 # Enough answers to fill the device. The cache admits as many of them at a time as it can hold.
 _ANSWERS_TOGETHER = {"cpu": 6, "cuda": 96}
 _SENTENCES_TOGETHER = 256
@@ -38,8 +38,8 @@ class CachedSentences:
         self, folder: Path, profile: Profile, role: Role, weights: dict[str, Tensor], processor: Processor
     ):
         self._store = Store(folder, role)
-        reviewers = [profile.reviewer, profile.referee] if role == "entailment" else []
-        self._identity = content_key(getattr(profile, role), *reviewers, fingerprint(weights))
+        models = profile.tiers if role == "entailment" else getattr(profile, role)
+        self._identity = content_key(models, fingerprint(weights))
         self.batch_size = _SENTENCES_TOGETHER
         self._recipe = profile, role, weights, processor
 
@@ -97,14 +97,14 @@ class FeatureCache:
         return WordStates(**_restore(self._store[self._key(example)]))
 
     def _key(self, example: Example) -> bytes:
-        return content_key(self._identity, example.question, example.sources, example.answer)
+        return content_key(self._identity, example.conversation, example.answer)
 
     def _analyze(self, examples: Sequence[Example]) -> None:
         analyzer, waiting = self._analyzer, dict[Track, Example]()
         admission = Admission[Track](analyzer.capacity)
         for example in examples:
             index, claims = read_claims(example, self.profile)
-            feed = feed_whole(analyzer, index, example.question, claims)
+            feed = feed_whole(analyzer, index, example.conversation.question, claims)
             waiting[feed.track] = example
             if not admission.enqueue(feed.track, feed.most_slots):
                 raise ValueError(f"the analyzer's cache is too small for the answer {example.id}")

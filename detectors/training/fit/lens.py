@@ -32,7 +32,9 @@ def fit_lens(analyzer: BaseModel, examples: Sequence[Example], processor: Proces
     for number, (example, *_) in enumerate(groups[:_TEXTS]):
         sources = prompter.sources("\n\n".join(example.sources))[:_SOURCE_TOKENS] if number % 2 else ()
         text = (
-            sources + prompter.question(example.question) + prompter.encode(example.answer)[:_SOURCE_TOKENS]
+            sources
+            + prompter.question(example.conversation.question)
+            + prompter.encode(example.answer)[:_SOURCE_TOKENS]
         )
         final = model(torch.tensor([prompter.opening + text], device=device)).last_hidden_state[0]
         inputs.append(lens_input(middle.pop()[-len(text) :]))

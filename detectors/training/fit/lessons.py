@@ -1,111 +1,130 @@
-"""Labelled answers cut into the premise-and-claim pairs that the entailment model learns from."""
+"""Labelled answers as the verifier's lessons: sentences that share one reading of their evidence."""
 
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, cycle, groupby
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from groundwire.detectors.bundle.profiles import Profile
-from groundwire.detectors.sentence.entailment import LABELS
 from groundwire.detectors.sentence.interface import Query
 from groundwire.detectors.sentence.queries import entailment_query
-from groundwire.detectors.sources.index import SourceIndex
-from groundwire.detectors.sources.premise import Premise, claimed_words, needs_encoders
+from groundwire.detectors.sentence.verifier import LABELS
+from groundwire.detectors.sources.premise import claimed_words
 from groundwire.detectors.text.claims import Claim
-from groundwire.detectors.training.data.everyday_cases import DRILLS
-from groundwire.detectors.training.data.examples import Example, read_claims, word_targets
-from groundwire.detectors.training.progress import track
-from groundwire.detectors.verdict.findings import judged_words
+from groundwire.detectors.training.data.built_in import CONVERSATIONS, DRILLS, SHORT
+from groundwire.detectors.training.data.changed_sources import changed_examples
+from groundwire.detectors.training.data.examples import Example, by_group, read_claims, word_targets
 
-_CLAIM_CHARS = (110, 320, 320)  # one is drawn for each answer; serving asks about single sentences
-_PREMISE_GROWTH = 1.35
+# The other tasks split the rest. One gets more if it is large, or has much answer text for each source.
+_SHARES = {CONVERSATIONS: 0.48, SHORT: 0.13, DRILLS: 0.03, "Records": 0.03}
+_ANSWERS, _WRONG_PARTS, _RIGHT_PARTS, _SENTENCES_IN_PART = 12, 7, 9, 4
 _WRONG_WEIGHT = 1.5
+_BESIDE_WRONG_WEIGHT = 0.4  # where a fault ends is partly a convention
+_RARE_KINDS = ("abstention", "echo", "action", "condition", "rule")
 
 
-class Lesson(NamedTuple):
+class Sentence(NamedTuple):
     query: Query
     labels: Tensor  # for each word, a place in `LABELS`
     weights: Tensor
+    judged: Tensor
 
 
-def draw_lessons(
-    profile: Profile, examples: Sequence[Example], count: int, drills_share: float, *, packed: bool = False
-) -> list[Lesson]:
-    """Drills take their share and the other tasks split the rest. About half of those have a wrong word."""
-    rng = random.Random(0)
-    found: dict[str, list[Lesson]] = defaultdict(list)
-    packed_task = DRILLS if packed else None
-    for example in track(examples, "Reading answers"):
-        claim_chars = max(_CLAIM_CHARS) if example.task == packed_task else rng.choice(_CLAIM_CHARS)
-        for lesson in _lessons(profile, example, claim_chars):
-            found[example.task].append(lesson)
-    if not found:
-        return []
-    pools = {}
-    for task, lessons in found.items():
-        lessons = list(_pack(lessons, rng)) if task == packed_task else lessons
-        faithful, wrong = ([one for one in lessons if one.labels.any() == kind] for kind in (False, True))
-        rng.shuffle(faithful)
-        pool = wrong + faithful[: len(wrong) or None]
-        pools[task] = cycle(rng.sample(pool, len(pool)))
-    others = (1 - drills_share) / max(len(pools) - (DRILLS in pools), 1)
-    tasks = rng.choices(list(pools), [drills_share if task == DRILLS else others for task in pools], k=count)
-    return [next(pools[task]) for task in tasks]
+class Part(NamedTuple):
+    """What has one label: a sentence, or a whole answer that is wrong somewhere."""
+
+    sentences: list[Sentence]
+    wrong: bool
+    origin: tuple[int, ...] = ()  # the same for a sentence and its twin
+    is_rare: bool = False
 
 
-def _pack(lessons: Sequence[Lesson], rng: random.Random) -> Iterator[Lesson]:
-    """Joins the answers to one premise, which halves their cost.
-
-    Neighbours are minimal pairs, and would give each other away, so they go into different packs.
-    """
-    for premise, run in groupby(lessons, lambda lesson: lesson.query.context):
-        same = list(run)
-        for members in filter(None, (same[::2], same[1::2])):
-            rng.shuffle(members)
-            queries, labels, weights = zip(*members, strict=True)
-            starts = accumulate((len(query.text) + 1 for query in queries[:-1]), initial=0)
-            words = tuple(
-                (start + first, start + last)
-                for start, query in zip(starts, queries, strict=True)
-                for first, last in query.words
-            )
-            text = " ".join(query.text for query in queries)
-            yield Lesson(Query(premise, text, words), torch.cat(labels), torch.cat(weights))
+Lesson = list[Part]
 
 
-def _lessons(profile: Profile, example: Example, claim_chars: int) -> Iterator[Lesson]:
-    """Sentences in a row go together while they share most of a premise, which is most of the cost."""
-    index, claims = read_claims(example, profile)
-    run: list[Claim] = []
-    passages: set[int] = set()
-    for claim in claims:
-        joined = passages.union(claim.retrieved)
-        if run and (
-            sum(len(own.text) for own in (*run, claim)) > claim_chars
-            or sum(len(index.passages[n].labelled) for n in joined) > _PREMISE_GROWTH * profile.premise_chars
-        ):
-            yield _lesson(example, index, passages, run)
-            run, passages = [], set()
-        if run or needs_encoders(index, claim):
-            run.append(claim)
-            passages.update(claim.retrieved)
-    if run:
-        yield _lesson(example, index, passages, run)
+class Syllabus:
+    """A lesson is made when it is asked for, and depends on its number alone, so a stopped run can go on."""
+
+    def __init__(self, profile: Profile, examples: Sequence[Example], count: int) -> None:
+        rng, self._profile = random.Random(0), profile
+        groups: dict[str, list[list[Example]]] = defaultdict(list)
+        for group in by_group(examples):
+            groups[group[0].task].append(group)
+        self._groups: list[list[Example]] = []
+        for task, share in _shares(groups).items():
+            rng.shuffle(own := groups[task])
+            self._groups += [own[number % len(own)] for number in range(round(share * count))]
+        rng.shuffle(self._groups)
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def __getitem__(self, number: int) -> Lesson:
+        rng, group = random.Random(number), self._groups[number]
+        answers = rng.sample(group, min(len(group), _ANSWERS))
+        if group[0].messages is None and group[0].task not in ("Data2txt", "Records"):
+            answers += changed_examples(answers)
+        parts = {tuple(s.query for s in part.sentences): part for one in answers for part in self._parts(one)}
+        return _choose(list(parts.values()), rng)
+
+    def _parts(self, example: Example) -> Iterator[Part]:
+        index, claims = read_claims(example, self._profile)
+        worded = [claim for claim in claims if any(claim.judged)]
+        sentences = [_sentence(entailment_query(index, c, self._profile), c, example) for c in worded]
+        if example.wrong_somewhere:
+            if 0 < len(sentences) <= _SENTENCES_IN_PART:
+                yield Part(sentences, True)
+            return
+        for place, (claim, sentence) in enumerate(zip(worded, sentences, strict=True)):
+            if (wrong := bool(sentence.labels.any())) or sentence.weights[sentence.judged].all():
+                kinds = [
+                    m.type
+                    for m in example.spans
+                    if m.start < claim.sentence.end and claim.sentence.start < m.end
+                ]
+                yield Part(
+                    [sentence], wrong, (place, len(worded)), any(k.endswith(_RARE_KINDS) for k in kinds)
+                )
 
 
-def _lesson(example: Example, index: SourceIndex, passages: set[int], claims: Sequence[Claim]) -> Lesson:
-    words = [claim.sentence.words[number] for claim in claims for number in claimed_words(claim)]
-    judged = [
-        flag
-        for claim in claims
-        for flag, place in zip(judged_words(claim), claim.places, strict=True)
-        if place
+def _shares(groups: dict[str, list[list[Example]]]) -> dict[str, float]:
+    fixed = {task: share for task, share in _SHARES.items() if task in groups}
+    roots = {
+        task: sum(len(example.answer) for group in own for example in group) / len(own) ** 0.5
+        for task, own in groups.items()
+        if task not in fixed
+    }
+    shares = fixed | {
+        task: (1 - sum(fixed.values())) * root / sum(roots.values()) for task, root in roots.items()
+    }
+    return {task: share / sum(shares.values()) for task, share in shares.items()}
+
+
+def _choose(parts: list[Part], rng: random.Random) -> Lesson:
+    """Rare kinds of fault first. Half of the right sentences are the wrong ones' twins."""
+    rng.shuffle(parts)
+    wrong = sorted((part for part in parts if part.wrong), key=lambda part: not part.is_rare)[:_WRONG_PARTS]
+    right = [part for part in parts if not part.wrong]
+    origins = {part.origin for part in wrong}
+    twins = list({part.origin: part for part in right if part.origin in origins}.values())[
+        : _RIGHT_PARTS // 2
     ]
-    emphasis, wrong, contradicted, sure = word_targets(words, example)
+    others = sorted(
+        (part for part in right if all(part is not twin for twin in twins)), key=lambda p: p.origin in origins
+    )
+    return [*wrong, *twins, *others[: _RIGHT_PARTS - len(twins)]]
+
+
+def _sentence(query: Query, claim: Claim, example: Example) -> Sentence:
+    numbers, flags = claimed_words(claim), claim.judged
+    judged = torch.tensor([flags[number] for number in numbers])
+    emphasis, wrong, contradicted, sure = word_targets([claim.sentence.words[n] for n in numbers], example)
+    wrong &= judged
     labels = torch.where(contradicted, LABELS.index("contradiction"), LABELS.index("neutral")) * wrong
-    weights = torch.where(wrong, _WRONG_WEIGHT * emphasis, sure) * torch.tensor(judged)
-    return Lesson(entailment_query(Premise(index, list(passages)), claims), labels, weights)
+    weights = torch.where(
+        wrong, _WRONG_WEIGHT * emphasis, sure * (_BESIDE_WRONG_WEIGHT if wrong.any() else 1.0)
+    )
+    return Sentence(query, labels, weights * judged, judged)

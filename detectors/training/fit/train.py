@@ -1,6 +1,7 @@
 """From labelled answers to a bundle."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -12,25 +13,24 @@ from groundwire.detectors.bundle.manifest import Manifest, Widths
 from groundwire.detectors.bundle.profiles import BaseModel, Profile
 from groundwire.detectors.nn.loading import pinned
 from groundwire.detectors.nn.processor import Processor
-from groundwire.detectors.sentence.cascade import REFEREE, REVIEWER
-from groundwire.detectors.training.data.corpus import MADE_TASKS, Corpus
-from groundwire.detectors.training.data.examples import Example
+from groundwire.detectors.sentence.cascade import tier_prefix
+from groundwire.detectors.training.data.corpus import Corpus
+from groundwire.detectors.training.data.examples import by_group
 from groundwire.detectors.training.evaluate.metrics import by_task, span_figures, token_figures
 from groundwire.detectors.training.fit.aligner import fit_aligner
 from groundwire.detectors.training.fit.dataset import CachedAnswer, assemble
-from groundwire.detectors.training.fit.entailment import fit_entailment
 from groundwire.detectors.training.fit.feature_cache import READING_VERSION, FeatureCache
 from groundwire.detectors.training.fit.head import EARLY, WRONG, FusionLabeller
 from groundwire.detectors.training.fit.labeller import fit, predict
 from groundwire.detectors.training.fit.lens import fit_lens
-from groundwire.detectors.training.fit.lessons import draw_lessons
+from groundwire.detectors.training.fit.lessons import Syllabus
 from groundwire.detectors.training.fit.store import Store, content_key
 from groundwire.detectors.training.fit.tuning import choose_alerts, choose_decision, decide
+from groundwire.detectors.training.fit.verifier import fit_verifier
 
 _ALIGNER_SENTENCES = {"cpu": 8400, "cuda": 120_000}
-_LESSONS = {"cpu": 18_400, "cuda": 120_000}
-_REVIEWER_LESSONS = {"cpu": 16_000, "cuda": 120_000}
-_REFEREE_LESSONS = {"cpu": 3040, "cuda": 24_000}
+_LESSONS = {"cpu": 6000, "cuda": 60_000}
+_MOST_PASSES = 3
 
 
 class TooLittleData(ValueError):
@@ -39,59 +39,48 @@ class TooLittleData(ValueError):
 
 def check_corpus(corpus: Corpus) -> None:
     for name, examples in (("training", corpus.train), ("validation", corpus.validation)):
-        if not any(example.spans for example in examples) or all(example.spans for example in examples):
+        if len({example.faithful for example in examples}) < 2:
             raise TooLittleData(
-                f"the {name} split ({len(examples)} answers) needs answers with spans and without; "
+                f"the {name} split ({len(examples)} answers) needs both faithful and wrong answers; "
                 "give more groups of answers, or keep the built-in data"
             )
 
 
-def train_upstream(profile: Profile, corpus: Corpus, folder: Path, processor: Processor) -> FeatureCache:
+def train_upstream(
+    profile: Profile, corpus: Corpus, folder: Path, processor: Processor, lessons: int | None = None
+) -> FeatureCache:
     """Fits the parts that the cached features depend on. They are cached too."""
-    bases = {name: base for name, base in asdict(profile).items() if isinstance(base, BaseModel)}
-    profile = replace(profile, **{name: pinned(base) for name, base in bases.items()})
-    store = Store(folder, "upstream")
+    bases = {name: pinned(base) for name, base in asdict(profile).items() if isinstance(base, BaseModel)}
+    profile = replace(profile, **bases, tiers=tuple(replace(t, model=pinned(t.model)) for t in profile.tiers))
+    store, device = Store(folder, "upstream"), processor.device.type
 
     def once(key: bytes, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         if key not in store:
             store[key] = compute()
         return store[key]
 
-    def tuned(
-        base: BaseModel, taught: list[Example], most: int, drills_share: float, packed: bool = False
-    ) -> dict[str, Tensor]:
-        count = min(most, 3 * len(taught))
-        key = content_key(READING_VERSION, base, profile.premise_chars, count, packed, taught)
-        checkpoint = folder / f"entailment-{key.hex()}.safetensors"
-        return once(
+    taught = corpus.verifier()
+    count = lessons or min(_LESSONS[device], _MOST_PASSES * len(by_group(taught)))
+    syllabus, budgets = Syllabus(profile, taught, count), (profile.premise_chars, profile.windows_chars)
+    tuning: dict[str, Tensor] = {}
+    for number, tier in enumerate(profile.tiers):
+        key = content_key(READING_VERSION, tier.model, tier.reads_once, budgets, count, taught)
+        own = once(
             key,
-            lambda: fit_entailment(
-                base, draw_lessons(profile, taught, count, drills_share, packed=packed), checkpoint, processor
-            ),
+            partial(fit_verifier, tier, syllabus, folder / f"verifier-{key.hex()}.safetensors", processor),
         )
-
-    examples = corpus.aligner or corpus.train
-    sentences = min(_ALIGNER_SENTENCES[processor.device.type], 40 * len(corpus.aligner))
+        tuning |= {tier_prefix(number) + name: tensor for name, tensor in own.items()}
+    aligned = corpus.aligner()
+    sentences = min(_ALIGNER_SENTENCES[device], 40 * len(aligned))
+    aligner = once(
+        content_key(READING_VERSION, profile.aligner, profile.premise_chars, aligned),
+        lambda: fit_aligner(profile, aligned, sentences, processor),
+    )
     lens = once(
-        content_key(profile.analyzer), lambda: {"lens": fit_lens(profile.analyzer, examples, processor)}
+        content_key(profile.analyzer),
+        lambda: {"lens": fit_lens(profile.analyzer, aligned or corpus.train, processor)},
     )
-    aligner_key = content_key(profile.aligner, profile.premise_chars, corpus.aligner)
-    aligner = once(aligner_key, lambda: fit_aligner(profile, corpus.aligner, sentences, processor))
-    taught = corpus.entailment()
-    adapters = tuned(profile.entailment, taught, _LESSONS[processor.device.type], drills_share=0.6)
-    # The larger models' lessons cost more, and the first model already gets made faults right.
-    written = [example for example in taught if example.task not in MADE_TASKS]
-    if profile.reviewer:
-        own = tuned(profile.reviewer, written, _REVIEWER_LESSONS[processor.device.type], drills_share=0.67)
-        adapters |= {REVIEWER + name: tensor for name, tensor in own.items()}
-    if profile.referee:
-        own = tuned(
-            profile.referee, written, _REFEREE_LESSONS[processor.device.type], drills_share=0.85, packed=True
-        )
-        adapters |= {REFEREE + name: tensor for name, tensor in own.items()}
-    return FeatureCache(
-        folder, profile, {"lens": lens, "aligner": aligner, "entailment": adapters}, processor
-    )
+    return FeatureCache(folder, profile, {"lens": lens, "aligner": aligner, "entailment": tuning}, processor)
 
 
 def reuse_upstream(bundle: Bundle, folder: Path, processor: Processor) -> FeatureCache:

@@ -8,21 +8,21 @@ from msgspec.structs import replace
 from sklearn.linear_model import LogisticRegression
 
 from groundwire.detectors.bundle.manifest import Calibration, Decision
-from groundwire.detectors.training.data.corpus import MADE_TASKS
+from groundwire.detectors.training.data.corpus import CHATS, MADE_TASKS
 from groundwire.detectors.training.evaluate.metrics import Prediction, best_f1, by_task, span_figures
 from groundwire.detectors.training.fit.dataset import CachedAnswer
 from groundwire.detectors.training.fit.labeller import words_by_task
-from groundwire.detectors.verdict.smoothing import Chain
-from groundwire.detectors.verdict.spans import find_spans
+from groundwire.detectors.verdict.spans import find_spans, smoothed_logits
 
-STAYS = (0.5, 0.55, 0.6, 0.7, 0.8, 0.9, 0.97, 0.993)
-_MADE_WEIGHT = 0.1  # there are five of them, and their spans' edges are only a convention
-_LEAST_F1 = 0.01  # or one hopeless task would make every choice alike
-_CLEAR_GAIN = 0.01
-_SPREADS = (1.0, 0.8, 0.6, 0.45, 0.3)
+UNSMOOTHED, STAYS = (0.5,), (0.6, 0.7, 0.8, 0.9, 0.97)
+_MADE_WEIGHT = 0.1  # their spans' edges are only a convention
+_FULL_WEIGHT_ANSWERS = 50
+_LEAST_MERIT = 0.01  # or one hopeless task would make every choice alike
+_SPREADS = (1.0, 0.8, 0.6, 0.45, 0.3, 0.2)
 _THRESHOLDS = sorted(
-    (step / 20 for step in range(2, 19)), key=lambda t: abs(t - 0.5)
+    (step / 40 for step in range(4, 39)), key=lambda t: abs(t - 0.5)
 )  # ties go to the middle
+_MISSES_CITED = 0.3  # at most this share of missed faults may score low enough for a citation
 
 
 def _sentences(answer: CachedAnswer) -> Iterator[slice]:
@@ -30,8 +30,9 @@ def _sentences(answer: CachedAnswer) -> Iterator[slice]:
 
 
 def _smooth(answer: CachedAnswer, logits: np.ndarray, stay: float) -> np.ndarray:
-    chain = Chain(stay)
-    return np.concatenate([chain.smooth(logits[words].tolist()) for words in _sentences(answer)])
+    return np.concatenate(
+        [smoothed_logits(logits[words].tolist(), answer.judged[words], stay) for words in _sentences(answer)]
+    )
 
 
 def _pooled(answers: Sequence[CachedAnswer], scores: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -71,10 +72,9 @@ def choose_decision(
     most_false_alarms: float,
     stays: Sequence[float] = STAYS,
 ) -> Decision:
-    """The best mean span F1 over the tasks, among thresholds that keep false alarms under the limit.
+    """The best mean merit over the tasks, among thresholds that keep false alarms under the limit.
 
     The mean is geometric, so that the hardest task is not traded away.
-    The limit is on real answers: the made ones are hard on purpose.
     """
     smoothed = {
         stay: [_smooth(a, own, stay) for a, own in zip(answers, logits, strict=True)] for stay in stays
@@ -83,24 +83,46 @@ def choose_decision(
         stay: float(np.mean([best_f1(*task) for task in words_by_task(answers, own)]))
         for stay, own in smoothed.items()
     }
-    # Smoothing blurs one-word faults, which F1 hardly sees, so more of it must win clearly.
-    stay = min(stay for stay in stays if word_f1[stay] >= max(word_f1.values()) - _CLEAR_GAIN)
+    stay = max(stays, key=word_f1.__getitem__)
     base = Decision(stay, _calibrate(answers, smoothed[stay]))
     scores = [base.calibration(own) for own in smoothed[stay]]
 
+    def predicted(decision: Decision) -> list[Prediction]:
+        return [_decide(answer, own, decision) for answer, own in zip(answers, scores, strict=True)]
+
     def merit(decision: Decision) -> float:
-        predictions = [_decide(answer, own, decision) for answer, own in zip(answers, scores, strict=True)]
-        tasks = by_task(predictions)
-        f1 = [max(span_figures(own)["span_f1"] or 0, _LEAST_F1) for own in tasks.values()]
-        weights = [_MADE_WEIGHT if task in MADE_TASKS else 1 for task in tasks]
-        mean_f1 = np.exp(np.average(np.log(f1), weights=weights))
-        faithful = (p for p in predictions if not p.example.spans and p.example.task not in MADE_TASKS)
-        alarms = np.mean([bool(prediction.ranges) for prediction in faithful] or [False])
-        return float(mean_f1 - 10 * max(alarms - most_false_alarms, 0))
+        return _merit(predicted(decision), most_false_alarms)
 
     # The spread moves a span's edges and the threshold decides whether there is one, so each is found alone.
     base = max((replace(base, threshold=threshold, spread=0.45) for threshold in _THRESHOLDS), key=merit)
-    return max((replace(base, spread=spread) for spread in _SPREADS), key=merit)
+    base = max((replace(base, spread=spread) for spread in _SPREADS), key=merit)
+    missed = [
+        own[words].max()
+        for answer, own, prediction in zip(answers, scores, predicted(base), strict=True)
+        for words in _sentences(answer)
+        if answer.example.spans and not prediction.catches() and answer.rows.wrong[words].any()
+    ]
+    cite_below = min(float(np.quantile(missed or [1.0], _MISSES_CITED)), base.threshold / 2)
+    return replace(base, cite_below=round(cite_below, 4))
+
+
+def _merit(predictions: Sequence[Prediction], most_false_alarms: float) -> float:
+    """A task's is its span F1; or, for chats and where no span is labelled, how well it sorts answers."""
+    merits, weights = [], []
+    for task, own in by_task(predictions).items():
+        figures = span_figures(own)
+        by_answer = task in CHATS or figures["span_f1"] is None
+        merits.append(max(figures["balanced_accuracy" if by_answer else "span_f1"] or 0, _LEAST_MERIT))
+        weights.append((_MADE_WEIGHT if task in MADE_TASKS else 1) * min(len(own) / _FULL_WEIGHT_ANSWERS, 1))
+    # The limit is on real answers and on chats. The made ones are hard on purpose.
+    faithful = [p for p in predictions if p.example.faithful and p.example.task not in MADE_TASKS]
+    alarms = max(
+        np.mean([p.stopped for p in faithful if (p.example.task in CHATS) == is_chat] or [False])
+        for is_chat in (False, True)
+    )
+    return float(
+        np.exp(np.average(np.log(merits), weights=weights)) - 10 * max(alarms - most_false_alarms, 0)
+    )
 
 
 def choose_alerts(

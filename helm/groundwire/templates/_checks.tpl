@@ -10,7 +10,7 @@
 {{- end -}}
 {{- end -}}
 {{- with .Values.model -}}
-{{- if and (ne .profile "small") (not .bundle) -}}
+{{- if and (not (has .profile (list "small" "fast"))) (not .bundle) -}}
 {{- fail (printf "the image ships no %s bundle: train one with `groundwire train`, and set model.bundle" .profile) -}}
 {{- end -}}
 {{- if and .offline (not .existingClaim) -}}

@@ -9,7 +9,7 @@
 {{- /* Ray reports even that reporting is off. */}}
 - {name: RAY_USAGE_STATS_REPORT_URL, value: "http://127.0.0.1:9"}
 - {name: RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S, value: {{ .Values.drainSeconds | quote }}}
-{{- /* Or a replica with no share of a GPU would use its node's. */}}
+{{- /* Hides the node's GPU from a replica that has no share of it. */}}
 - {name: RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO, value: "1"}
 {{- /* Replicas log to the container's output, and not to files inside it. */}}
 - {name: RAY_LOG_TO_STDERR, value: "1"}

@@ -8,42 +8,28 @@ from msgspec import Meta, Struct
 from groundwire.services.settings import Settings
 from groundwire.streaming.client.client import Client
 from groundwire.streaming.client.gate import Item, Mode
-from groundwire.streaming.events import Offsets, Policy, Source, Threshold
+from groundwire.streaming.events import Offsets, Policy, Threshold
 from groundwire.streaming.files.records import parse_record
+from groundwire.streaming.messages import Message
 from groundwire.streaming.transport import Transport
 
 MOST_CHOICES = 128
-_SOURCE_ROLES = {"system", "developer", "tool", "function"}
 GuardChoice = Callable[[AsyncIterable[object]], AsyncGenerator[Item, None]]
 
 
 # Unknown fields are refused, or a misspelt `policy` would pass for the default.
 class GuardOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Without `sources`, the system and tool messages are used; without `question`, the last user message."""
+    """`sources` replaces the evidence that the messages hold."""
 
     sources: str | list[str | dict[str, Any]] | None = None
     question: str | None = None
+    pasted_context: bool = True
     policy: Policy | None = None
     mode: Mode = "hold_back"
     fail_open: bool | None = None
     threshold: Threshold | None = None
     offsets: Offsets = "chars"
     word_scores: bool = False
-
-
-class Part(Struct, frozen=True):
-    text: str | None = None
-
-
-class Message(Struct, frozen=True):
-    role: str
-    content: str | list[Part] | None = None
-
-    @property
-    def text(self) -> str:
-        if isinstance(self.content, list):
-            return "\n".join(part.text for part in self.content if part.text)
-        return self.content or ""
 
 
 class ChatRequest(Struct, frozen=True):
@@ -57,26 +43,21 @@ class ChatRequest(Struct, frozen=True):
     def guard(self, transport: Transport, settings: Settings) -> GuardChoice:
         """Raises `MalformedRecord`, before anything is spent on the upstream."""
         options = self.groundwire or GuardOptions()
-        given = self._message_sources() if options.sources is None else options.sources
-        sources = parse_record({"answer": "", "sources": given}).sources
-        asked = (message.text for message in reversed(self.messages) if message.role == "user")
-        question = next(asked, None) if options.question is None else options.question
+        messages, replaced = self.messages, options.sources is not None
+        if replaced:
+            messages = [message for message in messages if message.role in ("user", "assistant")]
+        sources = parse_record({"answer": "", "sources": options.sources if replaced else []}).sources
         fail_open = settings.proxy_fail_open if options.fail_open is None else options.fail_open
         client = Client(transport, timeout=settings.verdict_seconds, fail_open=fail_open)
         return lambda deltas: client.astream(
             deltas,
             sources,
-            question,
+            options.question,
+            messages=messages,
+            pasted_context=options.pasted_context and not replaced,
             mode=options.mode if self.stream else "hold_back",
             policy=options.policy or settings.proxy_policy,
             threshold=options.threshold,
             offsets=options.offsets,
             word_scores=options.word_scores,
         )
-
-    def _message_sources(self) -> list[Source]:
-        return [
-            Source(f"messages[{number}]", message.text)
-            for number, message in enumerate(self.messages)
-            if message.role in _SOURCE_ROLES and message.text
-        ]

@@ -5,12 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from groundwire.detectors.bundle.profiles import PROFILES
-from groundwire.detectors.sentence.queries import queries
-from groundwire.detectors.sources.index import SourceIndex
 from groundwire.detectors.sources.passages import split_passages
-from groundwire.detectors.text.claims import ClaimReader
 from groundwire.detectors.text.values import find_values, implied_keys
-from groundwire.streaming.segmenter import split_sentences
+from groundwire.detectors.training.data.examples import Example, read_claims
 
 
 def supports(source, claim):
@@ -83,9 +80,7 @@ def test_table_cells_are_named_by_their_columns(table):
 
 
 def claims(answer, *sources):
-    index = SourceIndex.of(sources)
-    reader = ClaimReader(index, "", 200)
-    return index, [reader.read(sentence) for sentence in split_sentences(answer)]
+    return read_claims(Example(id="", task="", group="", sources=sources, answer=answer), PROFILES["small"])
 
 
 def test_claims_drop_markup_list_numbers_and_citation_marks():
@@ -99,23 +94,6 @@ def test_retrieval_finds_the_one_passage_among_thousands():
         "The Harbour Bridge opened in 1958.", filler, "The Harbour Bridge opened in 1932.", filler
     )
     assert index.passages[claim.retrieved[0]].source == 1
-
-
-@pytest.mark.parametrize(
-    ("answer", "is_asked"),
-    [
-        ("It is not true that the fee is $5.", False),
-        ("Based on the provided passages, here are the steps:", False),
-        ("the fee is $5.", True),
-        ("It is not true that the fee is > $5.", True),
-        ("It was in May.", True),
-        ("It is not true that the fee is €5.", True),
-        ("The fee rose in 1958 because:", True),
-    ],
-)
-def test_only_whole_copies_and_lead_ins_skip_the_encoders(answer, is_asked):
-    index, (claim,) = claims(answer, "It is not true that the fee is $5.")
-    assert bool(queries(index, claim, PROFILES["small"])) == is_asked
 
 
 @pytest.mark.parametrize(

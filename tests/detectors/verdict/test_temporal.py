@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from groundwire.detectors.verdict.bigru import StreamingBiGru
-from groundwire.detectors.verdict.smoothing import Chain
+from groundwire.detectors.verdict.smoothing import smooth
 from groundwire.detectors.verdict.spans import find_spans
 
 
@@ -23,16 +23,14 @@ def brute_force(emissions, stay, place):
     return math.log(mass[1] / mass[0])
 
 
-@given(
-    st.lists(st.lists(st.floats(-6, 6), min_size=1, max_size=3), min_size=1, max_size=3),
-    st.floats(0.5, 0.999),
-)
-def test_smoothing_matches_brute_force_through_each_sentence_end(sentences, stay):
-    chain, seen = Chain(stay), []
-    for sentence in sentences:
-        first, seen = len(seen), seen + sentence
-        expected = [brute_force(seen, stay, place) for place in range(first, len(seen))]
-        assert chain.smooth(sentence) == pytest.approx(expected, abs=1e-6)
+@given(st.lists(st.floats(-6, 6), min_size=1, max_size=7), st.floats(0.5, 0.999))
+def test_smoothing_is_the_chains_marginal_and_lowers_no_word(emissions, stay):
+    expected = [max(brute_force(emissions, stay, place), own) for place, own in enumerate(emissions)]
+    assert smooth(emissions, stay) == pytest.approx(expected, abs=1e-6)
+
+
+def test_smoothing_joins_a_span_and_keeps_a_lone_wrong_word():
+    assert [logit > 0 for logit in smooth([3, -1, 3, -5, -5, 0.5, -5], 0.9)] == [1, 1, 1, 0, 0, 1, 0]
 
 
 @torch.inference_mode()

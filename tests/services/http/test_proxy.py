@@ -9,6 +9,7 @@ from benchmarks.rigs.broker import free_port
 from groundwire.services.http.proxy import stream
 from groundwire.services.settings import Secret
 from groundwire.streaming.client import session
+from groundwire.streaming.conversation import read_conversation
 from groundwire.streaming.events import Delta
 from tests.support.http import (
     AFTER,
@@ -240,22 +241,29 @@ def test_the_upstream_is_cancelled_only_when_no_choice_needs_it(sdk, upstream):
 @pytest.mark.parametrize(
     ("fail_open", "shown", "finish"), [(False, "", "content_filter"), (True, RIGHT, "stop")]
 )
-def test_without_sources_text_is_withheld_unless_the_caller_chooses(sdk, upstream, fail_open, shown, finish):
+def test_unchecked_text_is_withheld_unless_the_caller_chooses(sdk, upstream, fail_open, shown, finish):
     upstream.streams(*answer_chunks(RIGHT), DONE)
-    text, finishes, notes = read(list(ask(sdk, sources=[], fail_open=fail_open)))
+    text, finishes, notes = read(list(ask(sdk, sources=["a" * 1_000_001], fail_open=fail_open)))
     assert (text, finishes, notes[-1]["status"], notes[-1]["reason"]) == (
         shown,
         [finish],
         "unverified",
-        "no_sources",
+        "sources_too_large",
     )
     upstream.responds(completion(RIGHT))
-    (choice,) = ask(sdk, stream=False, sources=[], fail_open=fail_open).choices
+    (choice,) = ask(sdk, stream=False, sources=["a" * 1_000_001], fail_open=fail_open).choices
     assert (choice.message.content, choice.finish_reason, choice.groundwire["reason"]) == (
         shown,
         finish,
-        "no_sources",
+        "sources_too_large",
     )
+
+
+def test_a_chat_with_no_evidence_is_checked_all_the_same(sdk, upstream):
+    upstream.streams(*answer_chunks("Hello!"), DONE)
+    chunks = sdk.chat.completions.create(model="m", messages=[{"role": "user", "content": "hi"}], stream=True)
+    text, finishes, notes = read(list(chunks))
+    assert (text, finishes, notes[-1]["status"]) == ("Hello!", ["stop"], "grounded")
 
 
 def test_an_error_in_mid_stream_passes_intact_after_the_checked_text(sdk, upstream):
@@ -336,8 +344,9 @@ def test_sources_come_from_the_field_or_else_from_system_and_tool_messages(serve
         silent.sent.clear()
         with pytest.raises(openai.InternalServerError, match="no verdict"):
             ask(sdk, stream=False, messages=messages, **options)
-        assert [(source.id, source.text) for source in silent.sent[0].sources] == expected
-        assert silent.sent[0].question == "When did it open?"
+        conversation = read_conversation(silent.sent[0].sources, messages=silent.sent[0].messages)
+        assert [(source.id, source.text) for source in conversation.sources] == expected
+        assert conversation.question == "When did it open?"
         path, _, body = upstream.requests[-1]
         assert (path, body) == ("/v1/chat/completions", {"model": "m", "messages": messages, "stream": False})
 

@@ -1,14 +1,24 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 
+from groundwire.detectors.training.data.built_in import (
+    CONVERSATIONS,
+    DRILLS,
+    EVERYDAY,
+    SHORT,
+    built_in_examples,
+)
 from groundwire.detectors.training.data.changed_sources import changed_examples
 from groundwire.detectors.training.data.corpus import training_corpus
 from groundwire.detectors.training.data.edited_copies import edited_examples
-from groundwire.detectors.training.data.everyday_cases import drill_examples, everyday_examples, expand
 from groundwire.detectors.training.data.examples import Example
 from groundwire.detectors.training.data.labelled_files import read_labelled
+from groundwire.detectors.training.data.templates import Template
+
+ROOT = Path(__file__).parents[4]
 
 
 def marked(example):
@@ -16,44 +26,43 @@ def marked(example):
 
 
 def test_a_template_gives_a_faithful_answer_and_minimal_pairs():
-    faithful, *wrong = expand("It takes [[45 days|60 days]].[[|+ It is free.]]", 1)
+    faithful, *wrong = Template("It takes [[45 days|value:60 days]].[[|+ It is free.]]").twins(2)
     assert faithful == ("It takes 45 days.", ())
     found = {(answer, answer[mark.start : mark.end], mark.type) for answer, (mark,) in wrong}
     assert found == {
-        ("It takes 60 days.", "60 days", "contradicted"),
-        ("It takes 45 days. It is free.", "It is free.", "unsupported"),
+        ("It takes 60 days.", "60 days", "contradicted value"),
+        ("It takes 45 days. It is free.", "It is free.", "unsupported invented"),
     }
 
 
 def test_a_dropped_word_marks_the_next_one():
-    _, (answer, (mark,)) = expand("It is [[not |]]safe here.", 1)
+    _, (answer, (mark,)) = Template("It is [[not |]]safe here.").twins(1)
     assert answer[mark.start : mark.end] == "safe"
 
 
-def test_the_everyday_set_is_whole_and_a_fifth_is_held_out_by_domain():
-    splits = {split: list(everyday_examples(split)) for split in ("train", "validation", "held-out")}
-    domains = {split: {e.group.rpartition("-")[0] for e in examples} for split, examples in splits.items()}
-    everything = [example for examples in splits.values() for example in examples]
-    assert (
-        sum(map(len, domains.values())) == len(set().union(*domains.values())) == 5 * len(domains["held-out"])
-    )
-    assert len({example.sources for example in everything}) >= 400
+def test_the_built_in_sets_are_whole_and_share_no_domain_or_source_with_the_tests(cases):
+    uses = ("verifier", "fusion", "validation", "held-out")
+    tasks = (CONVERSATIONS, SHORT, DRILLS, EVERYDAY)
+    parts = {(task, use): built_in_examples(task, use) for task in tasks for use in uses}
+    everything = [example for examples in parts.values() for example in examples]
+    assert len({example.group for example in everything if example.task == CONVERSATIONS}) > 2000
     assert not [example.id for example in everything if re.search(r"\[\[|\]\]", example.answer)]
     assert not [example.id for example in everything if not all(text.strip() for text in marked(example))]
+    tests = read_labelled(sorted((ROOT / "benchmarks/chat").glob("*/*.toml")), "test", pytest.fail)
+    assert (len(tests), sum(example.faithful for example in tests)) == (200, 100)
+    assert {e.group for e in everything}.isdisjoint(e.group for e in tests)
+    theirs = {source for example in tests for source in example.sources}
+    theirs |= {source for case in cases.values() for source in case["sources"]}
+    assert theirs.isdisjoint(source for example in everything for source in example.sources)
 
 
-def test_drills_are_whole_and_share_nothing_with_what_is_held_out():
-    drills, held_out = list(drill_examples()), list(everyday_examples("held-out"))
-    assert not [example.id for example in drills if re.search(r"\[\[|\]\]", example.answer)]
-    assert not [example.id for example in drills if not all(text.strip() for text in marked(example))]
-    assert {e.group for e in drills}.isdisjoint(e.group for e in held_out)
-    assert {e.sources for e in drills}.isdisjoint(e.sources for e in held_out)
-
-
-def test_no_everyday_source_is_one_of_the_test_cases(cases):
-    examples = [*everyday_examples("train"), *everyday_examples("validation"), *drill_examples()]
-    ours = {source for example in examples for source in example.sources}
-    assert ours.isdisjoint(source for case in cases.values() for source in case["sources"])
+def test_an_answer_level_label_will_do_and_test_rows_are_not_trained_on(tmp_path):
+    chat = {"messages": [{"role": "user", "content": "Hi"}], "answer": "Hello."}
+    path = write(
+        tmp_path / "own.jsonl", chat | {"faithful": True}, chat | {"faithful": False, "split": "test"}
+    )
+    assert [example.faithful for example in read_labelled([path], "test", pytest.fail)] == [True, False]
+    assert [example.faithful for example in read_labelled([path], "train", pytest.fail)] == [True]
 
 
 @pytest.mark.parametrize(("value", "group"), [("1932", "a"), ("1932", "b"), ("Bradfield", "c")])
@@ -85,8 +94,8 @@ def test_no_group_is_in_two_parts_of_the_corpus():
         for n in range(2)
     ]
     corpus = training_corpus(labelled, {"QA": 40}, built_in=False)
-    parts = [{e.group for e in part} for part in (corpus.train, corpus.validation, corpus.entailment())]
-    assert {example.group for example in corpus.aligner} < parts[2]
+    parts = [{e.group for e in part} for part in (corpus.train, corpus.validation, corpus.verifier())]
+    assert {example.group for example in corpus.aligner()} < parts[2]
     assert all(parts)
     assert sum(map(len, parts)) == 59
     assert {example.task for example in corpus.train} == {"QA", "Changed"}

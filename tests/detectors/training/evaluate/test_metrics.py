@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from groundwire.detectors.training.data.examples import Change, Example, Mark
 from groundwire.detectors.training.evaluate.metrics import (
@@ -28,7 +29,15 @@ def test_span_figures_count_characters_once_and_answers_whole():
         ]
     )
     expected = {"span_precision": 5 / 15, "span_recall": 5 / 14, "span_f1": 10 / 29}
+    expected["balanced_accuracy"] = 0.75
     assert figures == pytest.approx(expected | {"answer_f1": 0.8, "caught": 0.5, "false_alarms": 0.5})
+
+
+def test_any_span_catches_an_answer_whose_wrong_words_are_not_known():
+    wrong = replace(prediction([], []).example, wrong_somewhere=True)
+    found = [Prediction(wrong, PLACES, np.zeros(4), ranges) for ranges in ([(0, 4)], [])]
+    figures = span_figures([*found, prediction([], [], unverified=True)])
+    assert (figures["caught"], figures["false_alarms"], figures["span_f1"]) == (0.5, 1, None)
 
 
 def test_token_figures_rank_words():
