@@ -18,8 +18,7 @@ PROMPT = ChatPromptTemplate([("system", "Answer from these notes:\n{context}"), 
 def guarded_answer(guard, model, documents, question):
     chain = PROMPT | model | StrOutputParser()
     deltas = chain.stream({"context": "\n".join(d.page_content for d in documents), "question": question})
-    sources = [{"id": d.metadata["source"], "text": d.page_content} for d in documents]
-    return guard.stream(deltas, sources=sources, question=question)
+    return guard.stream(deltas, sources=documents, question=question)
 
 
 def main():

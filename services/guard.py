@@ -1,5 +1,6 @@
-"""The public client: an engine in this process, or a service behind Kafka."""
+"""The public client: an engine in this process, or a service."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -7,20 +8,21 @@ from groundwire.services.settings import Settings, load_settings
 from groundwire.streaming.client.client import Client
 from groundwire.streaming.transport import Transport
 
-_KAFKA_TIMEOUT_SECONDS = Settings().verdict_seconds
+_SERVICE_TIMEOUT_SECONDS = Settings().verdict_seconds
 
 
 class Guard(Client):
-    """`Guard()` runs the models in this process. `Guard(kafka="host:9092")` uses `groundwire serve`.
+    """`Guard()` runs the models in this process. With `url` or `kafka` it uses `groundwire serve`.
 
-    Other keywords are settings, such as `kafka_tls` or `verdicts_topic`; those not given are read from
-    GROUNDWIRE_* variables. `timeout` is 90 s over Kafka unless given, and unlimited in this process.
+    Other keywords are settings, such as `api_key` or `kafka_tls`; those not given are read from GROUNDWIRE_*
+    variables. `timeout` is 90 s with a service unless given, and unlimited in this process.
     """
 
     def __init__(
         self,
         kafka: str | None = None,
         *,
+        url: str | None = None,
         bundle: str | Path | None = None,
         timeout: float | None = None,
         fail_open: bool = False,
@@ -30,19 +32,29 @@ class Guard(Client):
             raise ValueError("`timeout` is in seconds: above 0, and a day at most")
         if kafka == "":
             raise ValueError("`kafka` is HOST:PORT, or None to run the models in this process")
+        if kafka and url is not None:
+            raise ValueError("give `kafka` or `url`, not both")
         loaded = load_settings({"kafka": kafka, "bundle": bundle and str(bundle), **settings})
-        if kafka and loaded.connection:
+        transport: Transport
+        if url is not None:
+            from groundwire.streaming.client.websocket import WebSocketTransport
+
+            transport, timeout = WebSocketTransport(url, loaded.api_key), timeout or _SERVICE_TIMEOUT_SECONDS
+        elif kafka and loaded.connection:
             from groundwire.streaming.client.kafka import KafkaTransport
 
-            transport: Transport = KafkaTransport(loaded.connection)
-            timeout = timeout or _KAFKA_TIMEOUT_SECONDS
+            transport, timeout = KafkaTransport(loaded.connection), timeout or _SERVICE_TIMEOUT_SECONDS
         else:
             transport = _load_embedded(loaded)
         super().__init__(transport, timeout=timeout, fail_open=fail_open)
 
 
 def _load_embedded(settings: Settings) -> Transport:
-    # Here, so that a Kafka client never loads torch.
+    if not find_spec("groundwire.detectors"):
+        raise ModuleNotFoundError(
+            "groundwire-client has no models. Give a `url` or `kafka`, or install `groundwire` in its place."
+        )
+    # Here, so that a service's client never loads torch.
     from groundwire.detectors.bundle.bundle import Bundle
     from groundwire.detectors.detector import load_detector
     from groundwire.detectors.nn.processor import choose_processor

@@ -54,7 +54,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     upstream: Annotated[
         Annotated[str, Meta(pattern=r"^https?://[^\s/@?#]+([/?][^\s#]*)?\Z")] | None,
-        Meta(description="The base URL of the OpenAI-compatible API to guard, as in http://llm:8000/v1."),
+        Meta(description="The base URL of the LLM API to guard, as in http://llm:8000/v1."),
     ] = None
     upstream_api_key: Annotated[
         Secret | None, Meta(description="The upstream's key. Unset: each caller's own is passed on.")
@@ -65,6 +65,16 @@ class Settings(Struct, frozen=True, kw_only=True):
     )
     proxy_fail_open: Annotated[
         bool, Meta(description="Pass on a chat answer that could not be checked, marked unverified.")
+    ] = False
+    proxy_shadow: Annotated[
+        bool,
+        Meta(description="Change and delay no reply. Verdicts go only to telemetry, the console and Kafka."),
+    ] = False
+    proxy_pasted_context: Annotated[
+        bool, Meta(description="Count context that a template put in a user's message as evidence.")
+    ] = True
+    proxy_reasoning_first: Annotated[
+        bool, Meta(description="The upstream's answers begin with reasoning that has only its closing tag.")
     ] = False
 
     group: Annotated[str, Meta(min_length=1, description="The Analyzers' consumer group.")] = "groundwire"

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from groundwire.streaming.messages import Message
+from groundwire.streaming.sources import plain_sources
 
 Policy = Literal["flag", "block"]
 Offsets = Literal["chars", "utf16", "utf8"]
@@ -24,6 +25,7 @@ class Reason(StrEnum):
 
     NO_SOURCES = "no_sources"
     UNSUPPORTED_LANGUAGE = "unsupported_language"
+    UNSEEN_STATE = "unseen_state"
     ABORTED = "aborted"
     SEQ_GAP = "seq_gap"
     MISSING_START = "missing_start"
@@ -149,11 +151,18 @@ class MalformedEvent(ValueError):
 
 
 _INBOUND = msgspec.json.Decoder(Inbound)
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
 _OUTBOUND = msgspec.json.Decoder(Outbound)
 
 
 def decode_inbound(data: bytes | str) -> Inbound:
-    event: Inbound = decode(data, _INBOUND)
+    try:
+        event: Inbound = decode(data, _INBOUND)
+    except MalformedEvent as error:
+        if "`$.sources[" not in str(error):
+            raise
+        fields = decode(data, _OBJECT)
+        event = decode(encode(fields | {"sources": plain_sources(fields["sources"])}), _INBOUND)
     return event
 
 

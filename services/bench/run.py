@@ -19,10 +19,10 @@ from groundwire.services.bench.cost import compare, position_cost
 from groundwire.services.bench.load import run_load
 from groundwire.services.bench.overhead import engine_overhead
 from groundwire.services.bench.proxy import proxy_lag
-from groundwire.services.bench.websocket import WebSocketTransport
 from groundwire.services.bench.workload import Replayed, replayed
 from groundwire.services.settings import Settings
 from groundwire.streaming.client.kafka import KafkaTransport
+from groundwire.streaming.client.websocket import WebSocketTransport
 from groundwire.streaming.engine.embedded import EmbeddedTransport
 from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.files.records import Record

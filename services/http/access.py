@@ -66,7 +66,8 @@ def _is_cross_origin(caller: HTTPConnection) -> bool:
 
 def _keys(caller: HTTPConnection) -> list[bytes]:
     scheme, _, token = caller.headers.get("authorization", "").partition(" ")
-    given = [caller.headers.get(KEY_HEADER, ""), token if scheme.lower() == "bearer" else ""]
+    given = [caller.headers.get(name, "") for name in (KEY_HEADER, "x-api-key")]
+    given.append(token if scheme.lower() == "bearer" else "")
     keys = [key.strip().encode("latin-1") for key in given]
     for protocol in caller.scope.get("subprotocols", ()):
         if protocol.startswith(_KEY_SUBPROTOCOL):

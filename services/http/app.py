@@ -14,21 +14,22 @@ from starlette.staticfiles import StaticFiles
 from starlette.websockets import WebSocket
 
 from groundwire.services.http.access import AccessControl
-from groundwire.services.http.bodies import json_response, read_object
+from groundwire.services.http.bodies import as_object, json_response, read_body
 from groundwire.services.http.check import check
 from groundwire.services.http.errors import EXPECTED_ERRORS, ApiError, respond_to_error
 from groundwire.services.http.live.recording import RecordingTransport
 from groundwire.services.http.live.topics import TopicTails
 from groundwire.services.http.openapi import openapi_document
 from groundwire.services.http.pages import CONSOLE_FOLDER, console_examples, console_page
-from groundwire.services.http.proxy.endpoints import Proxy
+from groundwire.services.http.proxy.endpoints import APIS, Proxy
 from groundwire.services.http.sockets import StreamsSocket
 from groundwire.services.settings import Settings
 from groundwire.streaming.client.client import Client
 from groundwire.streaming.transport import Transport
 
+_TRACED = ("/v1/check", "/v1/streams", *(f"/v1{api.path}" for api in APIS))
 _TELEMETRY: TelemetryConfig = {
-    "exclude": lambda scope: scope["path"] not in ("/v1/check", "/v1/streams", "/v1/chat/completions"),
+    "exclude": lambda scope: scope["path"] not in _TRACED,
     "operation_spans": False,
     "logs": False,  # an exception's message could quote a user's text
 }
@@ -64,7 +65,7 @@ def create_app(
 
     @app.post("/v1/check")
     async def check_record(request: Request) -> Response:
-        return json_response(await check(client, await read_object(request, settings.body_bytes)))
+        return json_response(await check(client, as_object(await read_body(request, settings.body_bytes))))
 
     @app.websocket("/v1/streams")
     async def streams(socket: WebSocket) -> None:
@@ -89,8 +90,7 @@ def create_app(
             raise ApiError(503, "not_ready", "The detector is starting, or cannot be reached.")
         return json_response({"status": "ready"})
 
-    app.add_route("/v1/chat/completions", proxy.chat, ["POST"])
-    app.add_route("/v1/models", proxy.models, ["GET"])
+    app.router.routes.extend(proxy.routes)
     app.add_route("/", console_page, ["GET"])
     app.mount("/console", StaticFiles(directory=CONSOLE_FOLDER))
     return app

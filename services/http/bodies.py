@@ -19,7 +19,7 @@ def parse_object(data: bytes | str) -> dict[str, Any]:
     return decode(data, _OBJECT)
 
 
-async def read_object(request: Request, limit: int) -> dict[str, Any]:
+async def read_body(request: Request, limit: int) -> bytes:
     too_large = ApiError(413, "body_too_large", f"A body may have at most {limit:,} bytes.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
@@ -29,9 +29,14 @@ async def read_object(request: Request, limit: int) -> dict[str, Any]:
             body += part
             if len(body) > limit:
                 raise too_large
-        return parse_object(bytes(body))
     except ClientDisconnect:
         raise ApiError(400, "malformed_body", "The body was cut short.") from None
+    return bytes(body)
+
+
+def as_object(body: bytes) -> dict[str, Any]:
+    try:
+        return parse_object(body)
     except MalformedEvent as error:
         raise ApiError(400, "malformed_body", f"The body must be one JSON object: {error}") from None
 

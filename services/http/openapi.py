@@ -8,7 +8,8 @@ import msgspec
 from groundwire.services.http.check import CheckOptions
 from groundwire.services.http.errors import ErrorBody
 from groundwire.services.http.live.recent import RecentStream
-from groundwire.services.http.proxy.request import ChatRequest
+from groundwire.services.http.proxy.codecs.chat import ChatRequest
+from groundwire.services.http.proxy.request import GuardOptions
 from groundwire.services.http.sockets import Rejection
 from groundwire.streaming.events import Inbound, Outbound
 from groundwire.streaming.files.records import Record, Result
@@ -34,13 +35,14 @@ def openapi_document() -> Json:
         CheckOptions,
         Result,
         ChatRequest,
+        GuardOptions,
         Inbound,
         Outbound | Rejection,
         list[RecentStream],
         ErrorBody,
     )
     schemas, components = msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
-    record, options, result, chat, inbound, outbound, recent, error = schemas
+    record, options, result, chat, guard, inbound, outbound, recent, error = schemas
 
     def operation(
         summary: str, reply: str, content: Json, body: Json | None = None, status: str = "200"
@@ -51,6 +53,8 @@ def openapi_document() -> Json:
         }
         request = {"requestBody": {"required": True, "content": body}} if body else {}
         return {"summary": summary, "responses": responses, **request}
+
+    guarded = {"type": "object", "properties": {"groundwire": guard}}
 
     def probe(summary: str) -> Json:
         return {"get": operation(summary, "Yes.", _json({"type": "object"})) | {"security": []}}
@@ -78,7 +82,21 @@ def openapi_document() -> Json:
                 "The upstream's reply. Each choice's `groundwire` is a `Result`; in a stream it is an "
                 "`Alert`, a `Verdict` or, last, the `Result`. A cut choice ends with `content_filter`.",
                 _json({"type": "object"}) | {"text/event-stream": {"schema": {"type": "string"}}},
-                _json(chat, example=_CHAT),
+                _json({"allOf": [chat, guarded]}, example=_CHAT),
+            )
+        },
+        **{
+            f"/v1/{path}": {
+                "post": operation(
+                    f"Guard a reply of the upstream's {name} API",
+                    f"The upstream's reply, with the `Result` as `groundwire`. A cut one ends with `{stop}`.",
+                    _json({"type": "object"}) | {"text/event-stream": {"schema": {"type": "string"}}},
+                    _json(guarded),
+                )
+            }
+            for path, name, stop in (
+                ("responses", "OpenAI Responses", "content_filter"),
+                ("messages", "Anthropic Messages", "refusal"),
             )
         },
         "/v1/models": {

@@ -15,7 +15,7 @@ from groundwire.streaming.events import Offsets, Policy, Source, Start
 from groundwire.streaming.files.records import Record, Result, parse_record, record_events
 from groundwire.streaming.transport import Transport
 
-Sources = str | Sequence[str | Source | Mapping[str, Any]]
+Sources = str | Source | Iterable[Any]  # see `streaming.sources`
 
 
 class Options(TypedDict, total=False):
@@ -33,6 +33,7 @@ class CheckOptions(Options, total=False):
 
 class StreamOptions(CheckOptions, total=False):
     word_scores: bool
+    reasoning_first: bool  # the answer begins with reasoning that has only its closing tag
 
 
 class Client:
@@ -150,7 +151,8 @@ class Client:
         if mode not in get_args(Mode):
             raise ValueError("`mode` is 'hold_back' or 'pass_through'")
         record, rest = _record("", sources, question, options)
-        gate = Gate(_start(record, id_prefix, rest), mode, fail_open=self._fail_open)
+        reasoning_first = rest.pop("reasoning_first", False)
+        gate = Gate(_start(record, id_prefix, rest), mode, fail_open=self._fail_open, reasoning_first=reasoning_first)
         return lambda wake: Session(self._transport, gate, self._timeout, wake)
 
 

@@ -38,18 +38,18 @@ class Gate:
     With `fail_open`, an `unverified` stream goes on unchecked instead.
     """
 
-    def __init__(self, start: Start, mode: Mode = "hold_back", *, fail_open: bool = False) -> None:
+    def __init__(self, start: Start, mode: Mode = "hold_back", *, fail_open: bool = False, reasoning_first: bool = False) -> None:
         self.stream = start.stream
         self.finished = False  # the `done` item is out: stop reading the LLM
         self._unit, self.fail_open = start.offsets, fail_open
         self._holding = mode != "pass_through"
-        self._joiner, self._splitter = SurrogateJoiner(), ThinkSplitter()
+        self._joiner, self._splitter = SurrogateJoiner(), ThinkSplitter(reasoning_first)
         self._segmenter, self._sequencer = Segmenter(), Sequencer()
         self._events: list[Inbound] = [start]
         self._items: list[Item] = []
         self._held: deque[str | Item] = deque()
         self._unplaced: list[Item] = []  # chunks with text that the joiner or the splitter still holds
-        self._seq = self._sentences = self._written = self._shown = self._release = 0
+        self._seq = self._sentences = self._written = self._worded = self._shown = self._release = 0
         self._ended = False
 
     @property
@@ -107,6 +107,8 @@ class Gate:
             self._held.append(Item(thinking=thinking))
         if answer:
             self._held.append(answer)
+            if words := answer.rstrip():
+                self._worded = self._written + measure(words, self._unit)
             self._written += measure(answer, self._unit)
         if answer and not self._sequencer.done:
             self._send_delta(answer)
@@ -133,7 +135,7 @@ class Gate:
             return
         self._let_out()
         done = self._sequencer.done
-        withheld = self._written > self._release and not self._failed_open
+        withheld = self._worded > self._release and not self._failed_open
         if done and (self._ended or withheld):
             self.finished = True
             retract = self._release if withheld and self._shown > self._release else None
@@ -143,7 +145,9 @@ class Gate:
 
     def _let_out(self, verdict: Verdict | None = None) -> None:
         """Released text as one item, with its verdict, and then the chunks that carried it."""
-        unchecked = self._failed_open or not (self._holding or self._sequencer.done)
+        done = self._sequencer.done
+        is_blank = done and self._worded <= self._release  # blanks must not hold back a tool call behind them
+        unchecked = self._failed_open or is_blank or not (self._holding or done)
         limit = self._written if unchecked else self._release
         texts: list[str] = []
         before: list[Item] = []

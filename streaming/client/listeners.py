@@ -40,6 +40,9 @@ class Listeners:
     def fail(self, stream: str, message: str, cause: BaseException | None = None) -> None:
         error = TransportError(message)
         error.__cause__ = cause
+        self.raise_in(stream, error)
+
+    def raise_in(self, stream: str, error: Exception) -> None:
         _call(self.remove(stream), error)
 
     def close(self, message: str, cause: BaseException | None = None) -> None:

@@ -36,12 +36,21 @@ def _unknown(chunk: object) -> ProviderError:
     )
 
 
+def content_text(content: object) -> str | None:
+    """Of a chat message's `content`, which some servers make a list of typed parts. None if it is unknown."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else "" if content is None else None
+    texts = [_field(part, "text") for part in content if _field(part, "type") in ("text", None)]
+    is_known = all(_field(part, "type") for part in content) and all(isinstance(text, str) for text in texts)
+    return "".join(texts) if is_known else None
+
+
 class ProviderReader:
     """For one stream."""
 
     def __init__(self) -> None:
         self._format: str | None = None
-        self._complete = False
+        self.complete = False
 
     def read(self, chunk: object) -> str:
         """The chunk's answer text. Tool calls, reasoning, refusals and usage have none."""
@@ -52,7 +61,7 @@ class ProviderReader:
 
     def finish(self) -> None:
         """The SDKs' iterators end quietly when a connection closes early."""
-        if self._format and not self._complete:
+        if self._format and not self.complete:
             missing = _TERMINAL_EVENTS[self._format]
             raise ProviderError(f"the {self._format} stream was cut short: it ended without {missing}")
 
@@ -69,7 +78,7 @@ class ProviderReader:
             return self._chat(_field(chunk, "chunk"))
         if kind.startswith("response."):
             self._format = _RESPONSES
-            self._complete |= kind in _RESPONSES_ENDS
+            self.complete |= kind in _RESPONSES_ENDS
             return _field(chunk, "delta") if kind == "response.output_text.delta" else ""
         if kind in _ANTHROPIC_EVENTS:
             return self._anthropic(kind, chunk)
@@ -89,15 +98,14 @@ class ProviderReader:
         if not choices:
             return ""
         choice = choices[0]
-        if _field(choice, "text") or _field(choice, "message"):  # legacy completions, or not a stream
-            return None
-        self._complete |= bool(_field(choice, "finish_reason"))
         delta = _field(choice, "delta")
-        content = _field(delta, "content")
-        return None if isinstance(delta, str) else "" if content is None else content
+        if delta is None and (_field(choice, "text") or _field(choice, "message")):
+            return None  # legacy completions, or not a stream. Beside a delta they only repeat it
+        self.complete |= bool(_field(choice, "finish_reason"))
+        return None if isinstance(delta, str) else content_text(_field(delta, "content"))
 
     def _anthropic(self, kind: str, chunk: object) -> object:
         self._format = _ANTHROPIC
-        self._complete |= kind == "message_stop"
+        self.complete |= kind == "message_stop"
         part = _field(chunk, "content_block" if kind == "content_block_start" else "delta")
         return _field(part, "text") if _field(part, "type") in ("text", "text_delta") else ""

@@ -25,6 +25,7 @@ from groundwire.streaming.events import (
 )
 from groundwire.streaming.files.json_files import BadEntry, read_objects
 from groundwire.streaming.messages import Message
+from groundwire.streaming.sources import plain_sources
 
 # After each field's own name come those that Ragas exports use.
 _FIELD_NAMES = {
@@ -68,7 +69,7 @@ class MalformedRecord(ValueError):
 
 
 def parse_record(value: Mapping[str, Any]) -> Record:
-    """Also takes Ragas's field names, one source without its list, and a source without an id."""
+    """Also takes Ragas's field names, one source without its list, and other libraries' sources."""
     found = {
         field: next((name for name in names if value.get(name) is not None), None)
         for field, names in _FIELD_NAMES.items()
@@ -80,14 +81,8 @@ def parse_record(value: Mapping[str, Any]) -> Record:
     fields = {field: value[name] for field, name in found.items() if name}
     if isinstance(messages := fields.get("messages"), list | tuple):
         fields["messages"] = [_plain(message) for message in messages]
-    sources = fields.get("sources")
-    if isinstance(sources, str | Mapping | Source):
-        sources = [sources]
-    if isinstance(sources, list | tuple):
-        fields["sources"] = [
-            {"id": number, **source} if isinstance(source, Mapping) else source
-            for number, source in enumerate(sources)
-        ]
+    if "sources" in fields and not isinstance(fields["sources"], int | float):
+        fields["sources"] = plain_sources(fields["sources"])
     try:
         return msgspec.convert(fields, Record)
     except msgspec.ValidationError as error:

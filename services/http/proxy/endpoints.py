@@ -1,48 +1,101 @@
-"""POST /v1/chat/completions, and the model list that chat front ends ask for first."""
+"""The proxy's routes: those that it guards, those that generate no text, and those that it refuses."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
 
 import httpx2
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Message
 
-from groundwire.services.http.bodies import json_response, read_object, validate
-from groundwire.services.http.errors import ApiError
-from groundwire.services.http.proxy.completion import guard_completion
-from groundwire.services.http.proxy.replies import parse_reply, unknown_format
-from groundwire.services.http.proxy.request import ChatRequest
+from groundwire.services.http.bodies import as_object, json_response, read_body, validate
+from groundwire.services.http.errors import EXPECTED_ERRORS, ApiError
+from groundwire.services.http.proxy.codecs.anthropic import AnthropicCodec
+from groundwire.services.http.proxy.codecs.chat import ChatCodec
+from groundwire.services.http.proxy.codecs.codec import Codec, Json, parse_reply, unknown_format
+from groundwire.services.http.proxy.codecs.responses import ResponsesCodec
+from groundwire.services.http.proxy.request import Guarding, GuardOptions
 from groundwire.services.http.proxy.stream import GuardedStream
+from groundwire.services.http.proxy.untouched import Copy, UntouchedReply
 from groundwire.services.http.proxy.upstream import Upstream, read_whole, reply_headers
+from groundwire.services.http.proxy.whole import guard_whole
 from groundwire.services.settings import Settings
+from groundwire.streaming.events import encode
 from groundwire.streaming.transport import Transport
+
+APIS: tuple[type[Codec], ...] = (ChatCodec, ResponsesCodec, AnthropicCodec)
+TEXTLESS = ("/embeddings", "/moderations", "/rerank", "/messages/count_tokens", "/responses/input_tokens")
+# These generate text, or fetch text that was stored before it was checked.
+_UNGUARDED = (
+    "completions complete chat responses messages batches audio threads conversations realtime".split()
+)
 
 
 class Proxy:
     def __init__(self, transport: Transport, settings: Settings) -> None:
         self._transport, self._settings = transport, settings
         self._configured = Upstream(settings.upstream, settings) if settings.upstream else None
+        self._shadows: set[asyncio.Task[None]] = set()
 
-    async def chat(self, request: Request) -> Response:
-        body = await read_object(request, self._settings.body_bytes)
-        chat = validate(body, ChatRequest)
-        guard = chat.guard(self._transport, self._settings)
-        body.pop("groundwire", None)
-        reply = await self._upstream.open("/chat/completions", request.headers, body)
-        if not reply.is_success:
-            return await _unchanged(reply)
-        if chat.stream and reply.headers.get("content-type", "").lower().startswith(GuardedStream.media_type):
-            return GuardedStream(reply, guard, chat.n or 1)
-        completion = parse_reply(await read_whole(reply))
-        if completion.get("error") and not completion.get("choices"):  # some gateways send it with a 200
-            return json_response(completion, 502, reply_headers(reply))
-        if chat.stream:
-            raise unknown_format()
-        return json_response(await guard_completion(completion, guard), headers=reply_headers(reply))
-
-    async def models(self, request: Request) -> Response:
-        return await _unchanged(await self._upstream.open("/models", request.headers, None))
+    @property
+    def routes(self) -> list[Route]:
+        guard = self._shadow if self._settings.proxy_shadow else self._guard
+        others = self._pass if self._settings.proxy_shadow else _refuse
+        paths = (path for name in _UNGUARDED for path in (name, f"{name}/{{rest:path}}"))
+        return [
+            *(Route(f"/v1{api.path}", partial(guard, api), methods=["POST"]) for api in APIS),
+            *(Route(f"/v1{path}", self._pass, methods=["POST"]) for path in TEXTLESS),
+            *(Route(f"/v1/{path}", self._pass) for path in ("models", "models/{model:path}")),
+            *(Route(f"/v1/{path}", others, methods=["GET", "POST", "DELETE"]) for path in paths),
+        ]
 
     async def close(self) -> None:
+        for task in self._shadows:
+            task.cancel()
         if self._configured:
             await self._configured.close()
+
+    async def _guard(self, api: type[Codec], request: Request) -> Response:
+        body = as_object(await read_body(request, self._settings.body_bytes))
+        if body.get("background"):
+            raise ApiError(
+                400, "not_guarded", "A `background` response is fetched later, and is not guarded."
+            )
+        guarding = self._guarding(api, body, body.pop("groundwire", None))
+        reply = await self._upstream.open(request, encode(body))
+        return await _guarded(reply, api, guarding, body) if reply.is_success else UntouchedReply(reply)
+
+    async def _shadow(self, api: type[Codec], request: Request) -> Response:
+        data, guarding = await read_body(request, self._settings.body_bytes), None
+        with suppress(*EXPECTED_ERRORS):  # a bad request is the upstream's to refuse
+            body = as_object(data)
+            if "groundwire" in body:
+                options, data = body.pop("groundwire"), encode(body)
+            else:
+                options = None
+            guarding = self._guarding(api, body, options)
+        reply = await self._upstream.open(request, data)
+        if not guarding or not reply.is_success:
+            return UntouchedReply(reply)
+        copy, kind = Copy(), {"content-type": reply.headers.get("content-type", "")}
+        copied = httpx2.Response(200, headers=kind, stream=copy, request=reply.request)
+        self._shadows.add(task := asyncio.create_task(_guard_unseen(copied, api, guarding, body)))
+        task.add_done_callback(self._shadows.discard)
+        return UntouchedReply(reply, copy)
+
+    async def _pass(self, request: Request) -> Response:
+        return UntouchedReply(
+            await self._upstream.open(request, await read_body(request, self._settings.body_bytes))
+        )
+
+    def _guarding(self, api: type[Codec], body: Json, options: object) -> Guarding:
+        try:
+            asked = api.read_request(body)
+        except (*Codec.MISREAD, RecursionError):
+            raise ApiError(400, "invalid_field", "A message or a tool is not in this API's format.") from None
+        return Guarding(asked, validate(options or {}, GuardOptions), self._transport, self._settings)
 
     @property
     def _upstream(self) -> Upstream:
@@ -53,12 +106,35 @@ class Proxy:
         return self._configured
 
 
-async def _unchanged(reply: httpx2.Response) -> Response:
-    body = await read_whole(reply)
-    if reply.is_redirect:
-        raise ApiError(
-            502, "upstream_failed", "The upstream redirects: set GROUNDWIRE_UPSTREAM to its final URL."
-        )
-    # An upstream's page must not run as the console's own.
-    headers = reply_headers(reply) | {"content-security-policy": "sandbox"}
-    return Response(body, reply.status_code, headers, reply.headers.get("content-type"))
+async def _guarded(reply: httpx2.Response, api: type[Codec], guarding: Guarding, asked: Json) -> Response:
+    if asked.get("stream") and reply.headers.get("content-type", "").lower().startswith(
+        GuardedStream.media_type
+    ):
+        return GuardedStream(reply, api, guarding)
+    whole = parse_reply(await read_whole(reply))
+    if (
+        whole.get("error") and not whole.get("choices") and "output" not in whole
+    ):  # some gateways send it with a 200
+        return json_response({"error": whole["error"]}, 502, reply_headers(reply))
+    if asked.get("stream"):
+        raise unknown_format()
+    return json_response(await guard_whole(whole, api, guarding), headers=reply_headers(reply))
+
+
+async def _guard_unseen(reply: httpx2.Response, api: type[Codec], guarding: Guarding, asked: Json) -> None:
+    """Its verdicts reach telemetry, the console and Kafka on their way. The response goes nowhere."""
+
+    async def never() -> Message:
+        return await asyncio.Future[Message]()
+
+    async def discard(_: Message) -> None:
+        pass
+
+    with suppress(*EXPECTED_ERRORS):
+        await (await _guarded(reply, api, guarding, asked))({"type": "http"}, never, discard)
+
+
+async def _refuse(request: Request) -> Response:
+    guarded = ", ".join(f"POST /v1{api.path}" for api in APIS)
+    route = f"{request.method} {request.url.path[:200]}"
+    raise ApiError(404, "not_guarded", f"{route} gives text that is not guarded. Use {guarded}.")

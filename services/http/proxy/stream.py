@@ -7,14 +7,15 @@ import httpx2
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from groundwire.services.http.errors import ApiError, ErrorBody, as_api_error
-from groundwire.services.http.proxy.choice import StreamedChoice
-from groundwire.services.http.proxy.replies import Json, choices_in, parse_reply, unknown_format
-from groundwire.services.http.proxy.request import GuardChoice
+from groundwire.services.http.errors import ApiError, as_api_error
+from groundwire.services.http.proxy.answer import StreamedAnswer
+from groundwire.services.http.proxy.codecs.codec import Codec, Json, parse_reply, unknown_format
+from groundwire.services.http.proxy.request import Guarding
 from groundwire.services.http.proxy.upstream import reply_headers, upstream_faults
 from groundwire.streaming.client.errors import GuardError, ProviderError
-from groundwire.streaming.events import encode
+from groundwire.streaming.client.providers import ProviderReader
 
+MOST_EVENT_BYTES = 32 * 2**20  # an event may hold an inline image
 _KEEP_ALIVE_SECONDS = 10
 _DRAIN_SECONDS = 0.1
 _HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}  # nginx would buffer the events
@@ -25,13 +26,15 @@ class GuardedStream(Response):
 
     media_type = "text/event-stream"
 
-    def __init__(self, reply: httpx2.Response, guard: GuardChoice, choices: int) -> None:
+    def __init__(self, reply: httpx2.Response, api: type[Codec], guarding: Guarding) -> None:
         self.status_code, self.background = 200, None
         self.init_headers(_HEADERS | reply_headers(reply))
-        self._reply, self._guard, self._expected = reply, guard, choices
-        self._choices: dict[int, StreamedChoice] = {}
-        self._trailers: list[Json] = []  # usage and the like, which follow the choices' last chunks
-        self._error: Json | ErrorBody | None = None  # the first
+        self._reply, self._api, self._guarding = reply, api, guarding
+        self._answers: dict[int, StreamedAnswer] = {}
+        self._trailers: list[
+            tuple[int | None, Json]
+        ] = []  # usage and the like, after the answers' last events
+        self._error: Json | None = None  # the first
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._send = send
@@ -47,23 +50,26 @@ class GuardedStream(Response):
     async def _relay(self) -> None:
         async with asyncio.TaskGroup() as self._tasks:
             self._reader = self._tasks.create_task(self._read())
-        for trailer in self._trailers:
-            whole = [c for c in trailer.get("choices") or () if not self._choices[c.get("index", 0)].cut]
-            await self._emit(trailer | {"choices": whole})
-        await (self._emit(self._error) if self._error else self._write(b"data: [DONE]\n\n"))
+        for index, trailer in self._trailers:
+            await self._emit(
+                trailer if index is None or not self._answers[index].cut else trailer | {"choices": []}
+            )
+        await (self._emit(self._error) if self._error else self._write(self._api.ending))
 
     async def _read(self) -> None:
         try:
             with upstream_faults():
                 await self._read_events()
-        except ApiError as error:
-            self._error = self._error or error.body
+        except (ApiError, ProviderError) as error:
+            self._fail(error)
+        except Codec.MISREAD:
+            self._fail(unknown_format())
         finally:
-            for choice in self._choices.values():
-                choice.end()
+            for answer in self._answers.values():
+                answer.end()
 
     async def _read_events(self) -> None:
-        events = aiter(httpx2.EventSource(self._reply))
+        events = aiter(httpx2.EventSource(self._reply, MOST_EVENT_BYTES))
         async for event in events:
             if event.data.strip() == "[DONE]":
                 with suppress(TimeoutError, httpx2.HTTPError):  # a reply read to its end frees its connection
@@ -71,46 +77,52 @@ class GuardedStream(Response):
                         await anext(events, None)
                 return
             if event.data and event.event != "ping":
-                chunk = parse_reply(event.data)
-                if chunk.get("error"):
-                    self._error = self._error or {name: chunk[name] for name in chunk if name != "choices"}
+                parsed = parse_reply(event.data)
+                if failure := self._api.failure(parsed):
+                    self._error = self._error or failure
                     return
-                await self._route(chunk)
-        if not self._choices:
+                await self._route(parsed)
+        if not self._answers:
             raise ApiError(502, "bad_upstream_response", "The upstream's stream ended before any choice.")
 
-    async def _route(self, chunk: Json) -> None:
-        choices, late = choices_in(chunk, "delta"), []
-        for choice in choices:
-            index = choice.get("index", 0)
-            if index not in self._choices:
-                self._choices[index] = StreamedChoice(index, self._emit)
-                self._tasks.create_task(self._run(self._choices[index]))
-            if not self._choices[index].complete:
-                await self._choices[index].write(chunk, choice)
-            elif (choice.get("delta") or {}).get("content"):
-                raise unknown_format()
-            else:
-                late.append(choice)
-        if not self._choices:
-            await self._emit(chunk)
-        elif late or not choices:
-            self._trailers.append(chunk | {"choices": late})
+    async def _route(self, event: Json) -> None:
+        routed = self._api.route(event)
+        for index, own in routed:
+            if index not in self._answers:
+                self._answers[index] = StreamedAnswer(self._api(index), self._guarding, self._emit)
+                self._tasks.create_task(self._run(self._answers[index]))
+            if not self._answers[index].complete:
+                self._answers[index].write(own)
+            elif "choices" in own:
+                if ProviderReader().read(own | {"choices": [own["choices"][0] | {"index": 0}]}):
+                    raise unknown_format()
+                self._trailers.append((index, own))
+        if not self._answers:
+            await self._emit(event)
+        elif not routed:
+            self._trailers.append((None, event | {"choices": []}))
         self._cancel_if_unwanted()
 
-    async def _run(self, choice: StreamedChoice) -> None:
+    async def _run(self, answer: StreamedAnswer) -> None:
         try:
-            await choice.run(self._guard)
+            await answer.run()
         except GuardError as error:
-            self._error = self._error or as_api_error(error).body
+            self._fail(error)
             if not isinstance(error, ProviderError):
                 self._reader.cancel()
         self._cancel_if_unwanted()
 
+    def _fail(self, error: Exception) -> None:
+        self._error = self._error or self._api.error_event(as_api_error(error).body)
+
     def _cancel_if_unwanted(self) -> None:
         """When all that the upstream still writes is blocked. A finished one is read on, for its usage."""
-        writing = [choice for choice in self._choices.values() if not choice.complete]
-        if len(self._choices) >= self._expected and writing and all(choice.over for choice in writing):
+        writing = [answer for answer in self._answers.values() if not answer.complete]
+        if (
+            len(self._answers) >= self._guarding.answers
+            and writing
+            and all(answer.over for answer in writing)
+        ):
             self._reader.cancel()
 
     async def _keep_alive(self) -> None:
@@ -118,11 +130,11 @@ class GuardedStream(Response):
         while True:
             await asyncio.sleep(_KEEP_ALIVE_SECONDS)
             await self._write(b": keep-alive\n\n")
-            for choice in self._choices.values():
-                choice.keep_alive()
+            for answer in self._answers.values():
+                answer.keep_alive()
 
-    async def _emit(self, payload: object) -> None:
-        await self._write(b"data: " + encode(payload) + b"\n\n")
+    async def _emit(self, event: Json) -> None:
+        await self._write(self._api.frame(event))
 
     async def _write(self, data: bytes) -> None:
         await self._send({"type": "http.response.body", "body": data, "more_body": True})

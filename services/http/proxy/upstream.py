@@ -1,19 +1,27 @@
 """The one LLM API that the proxy calls, and the headers that may cross it."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from urllib.parse import quote
 
 import httpx2
+from starlette.requests import Request
 
 from groundwire.services.http.errors import ApiError
 from groundwire.services.settings import Settings
-from groundwire.streaming.events import encode
 
 _CONNECT_SECONDS = 10
-_CALLER_ACCOUNT = ("authorization", "api-key", "openai-organization", "openai-project")
-_REPLY_PREFIXES = ("retry-after", "x-ratelimit-", "x-should-retry", "x-request-id", "openai-processing-ms")
+_CALLER_ACCOUNT = ("authorization", "api-key", "x-api-key", "openai-organization", "openai-project")
+_PASSED = ("anthropic-version", "anthropic-beta", "openai-beta")
+_REPLY_PREFIXES: tuple[str, ...] = (
+    "retry-after",
+    "x-ratelimit-",
+    "x-should-retry",
+    "x-request-id",
+    "openai-processing-ms",
+)
+_REPLY_PREFIXES += ("anthropic-ratelimit-", "request-id")
 _log = logging.getLogger(__name__)
 
 
@@ -25,33 +33,59 @@ class Upstream:
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
         )
 
-    async def open(
-        self, path: str, caller: Mapping[str, str], body: dict[str, Any] | None
-    ) -> httpx2.Response:
-        """A POST, or a GET without `body`. Close the reply."""
+    async def open(self, caller: Request, body: bytes) -> httpx2.Response:
+        """Sends the caller's request on, with this body. Close the reply."""
+        path = caller.scope["path"].removeprefix("/v1")
+        if {".", ".."} & set(path.split("/")):
+            raise ApiError(404, "not_guarded", "There is no such route.")
+        url = self._base.copy_with(path=self._base.path.rstrip("/") + quote(path))
+        passed = {name: own for name, own in caller.headers.items() if name in _PASSED and own.isascii()}
         # Made here, as the client's own requests would carry one caller's cookies for the next.
         request = httpx2.Request(
-            "GET" if body is None else "POST",
-            self._base.copy_with(path=self._base.path.rstrip("/") + path),
-            headers={"content-type": "application/json", "user-agent": "groundwire", **self._account(caller)},
-            content=None if body is None else encode(body),
+            caller.method,
+            url.copy_with(params=httpx2.QueryParams(caller.url.query).merge(url.params)),
+            headers={
+                "content-type": _kind(caller),
+                "user-agent": "groundwire",
+                **passed,
+                **self._account(caller),
+            },
+            content=body or None,
         )
         with upstream_faults():
-            return await self._client.send(request, stream=True)
+            reply = await self._client.send(request, stream=True)
+        if reply.is_redirect:
+            await reply.aclose()
+            raise ApiError(
+                502, "upstream_failed", "The upstream redirects: set GROUNDWIRE_UPSTREAM to its final URL."
+            )
+        return reply
 
     async def close(self) -> None:
         await self._client.aclose()
 
-    def _account(self, caller: Mapping[str, str]) -> dict[str, str]:
-        if self._settings.upstream_api_key:
-            return {"authorization": f"Bearer {self._settings.upstream_api_key}"}
+    def _account(self, caller: Request) -> dict[str, str]:
+        if key := self._settings.upstream_api_key:
+            if self._base.host.endswith(".azure.com") or "api-version" in self._base.params:
+                return {"api-key": key}  # there a bearer is an Entra token
+            if self._base.host.endswith(".anthropic.com"):
+                return {"x-api-key": key}
+            # A gateway may stand before any of them.
+            is_anthropic = "anthropic-version" in caller.headers
+            return {"authorization": f"Bearer {key}", "x-api-key" if is_anthropic else "api-key": key}
         own_key = self._settings.api_key
-        given = {name: caller[name] for name in _CALLER_ACCOUNT if name in caller}
+        given = {name: caller.headers[name] for name in _CALLER_ACCOUNT if name in caller.headers}
         return {
             name: value
             for name, value in given.items()
             if value.isascii() and not (own_key and own_key in value)
         }
+
+
+def _kind(caller: Request) -> str:
+    """curl calls any body a form."""
+    kind = caller.headers.get("content-type", "")
+    return kind if kind.startswith("multipart/") and kind.isascii() else "application/json"
 
 
 def reply_headers(reply: httpx2.Response) -> dict[str, str]:

@@ -188,8 +188,8 @@ def test_usage_on_every_chunk_does_not_end_the_stream(sdk, upstream):
 
 
 @pytest.mark.parametrize("messages", [MESSAGES, MESSAGES[1:]], ids=["sources", "none"])
-def test_tool_calls_and_reasoning_pass_unscored(sdk, upstream, messages):
-    opening = CALL | {"index": 0, "function": {"name": "look_up", "arguments": '{"year":19'}}
+def test_a_supported_tool_call_and_reasoning_pass(sdk, upstream, messages):
+    opening = CALL | {"index": 0, "function": {"name": "look_up", "arguments": '{"limit":19'}}
     upstream.streams(
         chunk({"role": "assistant", "reasoning": "Maybe 1958."}),
         chunk({"reasoning_content": "Or 1958."}),
@@ -207,7 +207,10 @@ def test_tool_calls_and_reasoning_pass_unscored(sdk, upstream, messages):
         "Maybe 1958.",
         "Or 1958.",
     )
-    assert (choice.finish_reason, message.tool_calls[0].function.arguments) == ("tool_calls", '{"year":1958}')
+    assert (choice.finish_reason, message.tool_calls[0].function.arguments) == (
+        "tool_calls",
+        '{"limit":1958}',
+    )
 
 
 def test_think_tags_cut_across_chunks_pass_unscored(sdk, upstream):
@@ -286,7 +289,7 @@ def test_an_error_in_mid_stream_passes_intact_after_the_checked_text(sdk, upstre
         (b"", "before any choice"),
         ({"type": "content_block_delta", "delta": {"type": "text_delta", "text": WRONG}}, "format"),
         ({"choices": [{"index": 0, "text": WRONG}]}, "format"),
-        (chunk({"content": [{"type": "text", "text": WRONG}]}), "format"),
+        (chunk({"content": [{"text": WRONG}]}), "format"),
         (b"data: It opened in 1958.\n\n", "format"),
     ],
 )
@@ -321,12 +324,14 @@ def test_a_reply_whose_think_block_never_closes_is_unverified(sdk, upstream):
 
 
 def test_a_whole_reply_changes_only_where_it_is_blocked(sdk, upstream):
-    sent = completion("<think>1958?</think>" + RIGHT, RIGHT + WRONG, None, tool_calls=[CALL], reasoning="Hm.")
+    call = CALL | {"function": {"name": "look_up", "arguments": '{"year":1932}'}}
+    sent = completion("<think>1958?</think>" + RIGHT, RIGHT + WRONG, None, tool_calls=[call], reasoning="Hm.")
     upstream.responds(sent)
     reply = ask(sdk, stream=False, n=3, policy="block").to_dict()
     assert [c.pop("groundwire")["status"] for c in reply["choices"]] == ["grounded", "blocked", "grounded"]
     cut = sent["choices"][1]
     cut |= {"logprobs": None, "finish_reason": "content_filter"}
+    del cut["message"]["tool_calls"]
     cut["message"]["content"] = reply["choices"][1]["message"]["content"]
     assert (reply, cut["message"]["content"].strip()) == (sent, RIGHT.strip())
 

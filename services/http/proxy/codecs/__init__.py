@@ -1,0 +1,1 @@
+"""The formats of the LLM APIs that the proxy guards."""
