@@ -34,6 +34,8 @@ def calls(file, split):
 def kind(name, value):
     if re.fullmatch(r"\d+(\.\d+)?", value):
         return "amount" if "amount" in name or "price" in name else "count"
+    if name.endswith("name"):
+        return "name with a digit" if re.search(r"\d", value) else None
     is_moment = re.fullmatch(r"[\d:-]+", value) and ("date" in name or "time" in name or ":" in value)
     return "date or time" if is_moment else "identifier or address" if re.search(r"\d", value) else None
 

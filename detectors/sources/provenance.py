@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _VAGUE = regex.compile(r"(?i)an?|one|once|single|first|second|half")
 _COMPARABLE = 8  # a quantity is not measured against a limit that is this many times larger or smaller
 _REMEMBERED, _USERS_VALUES, _MOST_GIVEN = 5, 8, 80
 _MOST_COMPARISONS, _MOST_WORKINGS = 2, 12
+_NEAR_PASSAGES, _KEPT_PASSAGES = 3, 256
 _DATE_REACH = 6  # characters between a weekday and its date
 
 
@@ -59,12 +61,14 @@ class Tracer:
     def __init__(self, index: SourceIndex, said: SourceIndex) -> None:
         self._index, self._said = index, said
         self._earlier: deque[Given] = deque(maxlen=_REMEMBERED)
+        self._givens = lru_cache(maxsize=_KEPT_PASSAGES)(lambda number: _givens(index, [number]))
         latest = range(len(said.passages) - 1, max(len(said.passages) - _MOST_GIVEN, 0) - 1, -1)
         self._users = [one._replace(is_close=True) for one in _givens(said, latest)]
 
     def trace(self, text: str, places: Sequence[Range | None], premise: Sequence[int]) -> Provenance:
         """`premise` holds the passages that the verifier reads, best first."""
-        theirs = _givens(self._index, premise)
+        remote = (one._replace(is_remote=True) for one in self._given_in(premise[_NEAR_PASSAGES:]))
+        theirs = [*self._given_in(premise[:_NEAR_PASSAGES]), *remote]
         values = [value for value in find_values(text) if _is_definite(text, value)]
         traced = [self._find(text, value, theirs) for value in values]
         found = [_given(text, one.value, True) for one in traced if one.mark != Mark.VALUE_NOT_FOUND]
@@ -84,7 +88,10 @@ class Tracer:
         self._earlier.extendleft(reversed(found))
         terms = frozenset[str]().union(*(self._index.terms[number] for number in premise))
         marks = tuple(self._mark(text, place, traced, terms) for place in places)
-        return Provenance(marks, traced, self._compare(_givens(self._index, premise[:2])))
+        return Provenance(marks, traced, self._compare(self._given_in(premise[:2])))
+
+    def _given_in(self, passages: Sequence[int]) -> list[Given]:
+        return [one for number in passages for one in self._givens(number)]
 
     def _find(self, text: str, value: Value, theirs: Sequence[Given]) -> Traced:
         if same := [one for one in theirs if _agree(value, one.value)]:

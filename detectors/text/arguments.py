@@ -29,7 +29,7 @@ _CHOSEN = frozenset("limit max min top k page size offset timeout temperature th
 }
 _NUMBER = regex.compile(r"\p{Sc}?-?(?:0|[1-9]\d{0,2}(?:,?\d{3}){0,2})(?:\.\d+)?")
 _MOMENT = regex.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?|\d\d?:\d\d(?::\d\d)?|\d\d?/\d\d?/\d{4}")
-_STREET = regex.compile(r"\d+\w? \p{Lu}\p{L}+ \p{Lu}")
+_STREET = regex.compile(r"\d+\w? [\p{Lu}\d]\w* \p{Lu}")
 _ALPHANUMERIC = regex.compile(r"\p{L}+|\p{N}+")
 _RELATIVE_DAY = regex.compile(
     r"(?i)\b(?:to(?:day|morrow|night)|yesterday|(?:next|this|last|coming) \w+|ago|now)\b"

@@ -23,6 +23,7 @@ class Given(NamedTuple):
     name: str = ""  # of its field or column
     is_close: bool = False  # the user said it, or the answer did
     is_field: bool = False
+    is_remote: bool = False  # its passage has little to do with the sentence
 
     @property
     def amount(self) -> float:
@@ -41,8 +42,10 @@ def work_out(result: Value, written: str, given: Sequence[Given]) -> Working | N
     numbers = [one for one in given if one.value.amount]
     distinct = list({(one.amount, one.value.unit): one for one in reversed(numbers)}.values())
     distinct.sort(key=numbers.index)
-    slack = _last_digit(result.amount, written) / 2
     digits = len(f"{abs(result.amount):.6g}".replace(".", "").strip("0"))
+    if digits < 3:
+        distinct = [one for one in distinct if not one.is_remote]
+    slack = _last_digit(result.amount, written) / 2
     tries = _TRIES[min(digits + (result.is_money and digits < 3), len(_TRIES) - 1)] // (
         1 + (result.is_money and digits < 3)
     )
@@ -84,7 +87,7 @@ def _alike(result: Value, *operands: Given) -> bool:
 
 def _factor(one: Given) -> bool:
     is_count = not one.value.is_money and one.value.unit != "percent" and one.amount not in (1, *_YEARS)
-    return is_count and (one.is_close or one.is_field or one.value.unit != "")
+    return is_count and (one.is_close or (not one.is_remote and (one.is_field or one.value.unit != "")))
 
 
 Candidates = Iterator[tuple[float, str, bool]]  # an amount, its working, and whether it may be rounded

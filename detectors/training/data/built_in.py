@@ -1,6 +1,6 @@
 """The invented, model-labelled cases that come with the package, split by whole domains."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Literal
@@ -30,10 +30,13 @@ _HELD_OUT = (
 
 
 def built_in_examples(task: str, use: Use) -> list[Example]:
-    # A report needs one fault in an answer, or catching either would count for both.
-    variants: Callable[[Template], list[Variant]] = (
-        (lambda template: template.scatter(3)) if use == "verifier" else (lambda template: template.twins(1))
-    )
+    def variants(template: Template) -> list[Variant]:
+        if use == "verifier":
+            return template.scatter(3)
+        # A report needs one fault in an answer, or catching either would count for both.
+        twins = template.twins(1)
+        return list(dict.fromkeys([*twins, *template.scatter(2)])) if use == "fusion" else twins
+
     return [
         example
         for path in _files(task)

@@ -23,7 +23,9 @@ _SHARES = {CONVERSATIONS: 0.48, SHORT: 0.13, DRILLS: 0.03, "Records": 0.03}
 _ANSWERS, _WRONG_PARTS, _RIGHT_PARTS, _SENTENCES_IN_PART = 12, 7, 9, 4
 _WRONG_WEIGHT = 1.5
 _BESIDE_WRONG_WEIGHT = 0.4  # where a fault ends is partly a convention
-_RARE_KINDS = ("abstention", "echo", "action", "condition", "rule")
+# First the kinds that an NLI model has never met, and then those that need close reading.
+_EARLY_KINDS = ("abstention", "echo", "action", "condition", "rule")
+_LATE_KINDS, _EARLY_SHARE = ("abstention", "value", "swap", "flip"), 2 / 3
 
 
 class Sentence(NamedTuple):
@@ -39,7 +41,7 @@ class Part(NamedTuple):
     sentences: list[Sentence]
     wrong: bool
     origin: tuple[int, ...] = ()  # the same for a sentence and its twin
-    is_rare: bool = False
+    kinds: tuple[str, ...] = ()  # of its faults
 
 
 Lesson = list[Part]
@@ -68,7 +70,8 @@ class Syllabus:
         if group[0].messages is None and group[0].task not in ("Data2txt", "Records"):
             answers += changed_examples(answers)
         parts = {tuple(s.query for s in part.sentences): part for one in answers for part in self._parts(one)}
-        return _choose(list(parts.values()), rng)
+        stressed = _EARLY_KINDS if number < _EARLY_SHARE * len(self) else _LATE_KINDS
+        return _choose(list(parts.values()), stressed, rng)
 
     def _parts(self, example: Example) -> Iterator[Part]:
         index, claims = read_claims(example, self._profile)
@@ -85,9 +88,7 @@ class Syllabus:
                     for m in example.spans
                     if m.start < claim.sentence.end and claim.sentence.start < m.end
                 ]
-                yield Part(
-                    [sentence], wrong, (place, len(worded)), any(k.endswith(_RARE_KINDS) for k in kinds)
-                )
+                yield Part([sentence], wrong, (place, len(worded)), tuple(kinds))
 
 
 def _shares(groups: dict[str, list[list[Example]]]) -> dict[str, float]:
@@ -103,10 +104,13 @@ def _shares(groups: dict[str, list[list[Example]]]) -> dict[str, float]:
     return {task: share / sum(shares.values()) for task, share in shares.items()}
 
 
-def _choose(parts: list[Part], rng: random.Random) -> Lesson:
-    """Rare kinds of fault first. Half of the right sentences are the wrong ones' twins."""
+def _choose(parts: list[Part], stressed: tuple[str, ...], rng: random.Random) -> Lesson:
+    """The stressed kinds of fault first. Half of the right sentences are the wrong ones' twins."""
     rng.shuffle(parts)
-    wrong = sorted((part for part in parts if part.wrong), key=lambda part: not part.is_rare)[:_WRONG_PARTS]
+    wrong = sorted(
+        (part for part in parts if part.wrong),
+        key=lambda part: not any(kind.endswith(stressed) for kind in part.kinds),
+    )[:_WRONG_PARTS]
     right = [part for part in parts if not part.wrong]
     origins = {part.origin for part in wrong}
     twins = list({part.origin: part for part in right if part.origin in origins}.values())[
