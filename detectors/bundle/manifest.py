@@ -44,8 +44,8 @@ class Decision(msgspec.Struct, frozen=True):
 class Pointing(msgspec.Struct, frozen=True):
     """How evidence is chosen."""
 
-    passage: tuple[float, float, float, float] = (1.0, 0.5, 3.0, 0.5)  # of `EvidenceFinder.signs`
-    margin: float = 1.0  # a second passage is shown if it comes this close to the first
+    passage: tuple[float, float, float, float] = (1.0, 2.0, 0.75, 2.0)  # of `EvidenceFinder.signs`
+    margin: float = 1.2  # further passages are shown if they come this close to the first
     cited_share: float = 0.5  # of a claim's words, which the premise must hold for a citation
     related_share: float = 0.4  # the same, for an unsupported span to get evidence
     # The rest is added to the aligner's log-probability of each premise word.

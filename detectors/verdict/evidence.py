@@ -1,5 +1,6 @@
 """Points a flagged span, or a supported claim, at the sentences, rows or fields that bear on it."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,12 +9,14 @@ from numpy.typing import NDArray
 
 from groundwire.detectors.bundle.manifest import Pointing
 from groundwire.detectors.features.sentence import SentenceRows
-from groundwire.detectors.sources.index import SourceIndex
+from groundwire.detectors.sources.index import SourceIndex, search_terms
 from groundwire.detectors.sources.provenance import Mark
 from groundwire.streaming.events import Citation, Evidence
 
-_MOST_CITED, _MOST_SHOWN = 3, 2
-_LEADING_MARKUP = regex.compile(r"(?:[-*•>]|#{1,6}) +")
+_MOST_CITED = _MOST_SHOWN = 3
+_OUTCOME = regex.compile(r"(?i)\b(?:status|state|error|message|reason|detail|success)\b")
+_KEY_CHARS = 60
+_LEADING_MARKUP = regex.compile(r"(?:[-*•>]|#{1,6}) +|<t[dh]\b[^<>]*>")
 _EMPHASIZED = regex.compile(r"(\*\*|__)([^*_]+)\1")
 _UNSEEN = 1e-3  # the share of attention that a passage gets at least
 
@@ -50,8 +53,8 @@ class EvidenceFinder:
         ]
 
     def signs(self, words: Sequence[int], worst: int) -> NDArray[np.float64]:
-        """For each candidate: the verifier's attention from the span and from the sentence, the share of the
-        sentence's terms that it holds, and whether the aligner points into it.
+        """For each candidate: the verifier's attention, the share of the sentence's terms that it holds,
+        whether the aligner points into it, and whether it tells how an action that the sentence names went.
         """
         claim, index = self._claim, self._index
         coverage = np.array(
@@ -61,9 +64,9 @@ class EvidenceFinder:
         return np.column_stack(
             [
                 self._attended(words),
-                self._attended(list(self._comparison.ours)),
                 coverage / (1 + coverage.max()),
                 [number == pointed for number in self._candidates],
+                [not self._comparison.ours[worst].value and self._tells_outcome(n) for n in self._candidates],
             ]
         )
 
@@ -86,6 +89,16 @@ class EvidenceFinder:
         ranked = sorted(self._candidates, key=lambda passage: -counts[passage])[:_MOST_CITED]
         return [self._quote(passage) for rank, passage in enumerate(ranked) if counts[passage] > (rank > 0)]
 
+    def _tells_outcome(self, number: int) -> bool:
+        passages, source = self._index.passages, self._index.passages[number].source
+        if not _OUTCOME.search(passages[number].labelled.rpartition(": ")[0][:_KEY_CHARS]):
+            return False
+        first = bisect_left(passages, source, key=lambda passage: passage.source)
+        name = search_terms(passages[first].text)  # of the tool
+        return passages[first].text.startswith("tool: ") and not name.isdisjoint(
+            self._claim.terms | self._claim.asked
+        )
+
     def _matched(self) -> float:
         content = self._comparison.content
         return sum(bool(self._comparison.matches[number]) for number in content) / max(len(content), 1)
@@ -94,7 +107,10 @@ class EvidenceFinder:
         rows = [self._attention[number] for number in words if number in self._attention]
         shares = dict(zip(self._claim.read, np.mean(rows, 0).tolist(), strict=True)) if rows else {}
         total = sum(shares.values()) or 1
-        return np.log([shares.get(number, 0) / total + _UNSEEN for number in self._candidates])
+        lengths = [len(self._index.passages[number].labelled) for number in self._candidates]
+        # For each character, or a long passage would always win.
+        attended: NDArray[np.float64] = np.log([shares.get(n, 0) / total + _UNSEEN for n in self._candidates])
+        return attended - np.log(lengths) if rows else attended
 
     def _plausibility(self, number: int, places: Sequence[int]) -> np.ndarray:
         comparison = self._comparison

@@ -17,7 +17,6 @@ from groundwire.streaming.files.json_files import BadEntry, read_objects
 from groundwire.streaming.messages import Message
 from groundwire.streaming.offsets import whole_characters
 
-CHAT = "Chat"
 _PASSAGE_HEADING = re.compile(r"(?:^|\n+)passage \d+:")
 _QUESTIONS = {"Summary": "Summarize the article.", "Data2txt": "Write an overview from the data."}
 
@@ -69,7 +68,9 @@ def read_labelled(
     for path in paths:
         if path.suffix == ".toml":
             try:
-                examples += list(read_cases(path, CHAT, lambda template: template.twins(1)))
+                examples += list(
+                    read_cases(path, path.resolve().parent.name, lambda template: template.twins(1))
+                )
             except ValueError as error:
                 report(f"{path}: {error}")
             continue

@@ -22,7 +22,7 @@ from groundwire.detectors.training.progress import track
 _ANSWER_OVERHEAD_WORDS = 40
 _WRONG_WEIGHT, _TYPICAL_WRONG_SHARE = 2.5, 0.1
 # Their faults are planted, at rates that the model must not expect of real answers.
-_PLANTED_PRIORS = {"Records": 0.6, "Changed": 1.6, CONVERSATIONS: 0.15, SHORT: 0.25}
+_PLANTED_PRIORS = {"Records": 0.6, "Changed": 1.6, CONVERSATIONS: 0.4, SHORT: 0.4}
 
 
 class Rows(NamedTuple):
