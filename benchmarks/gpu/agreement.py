@@ -63,7 +63,9 @@ def _outputs(
         detector = load_sentence_detector(bundle, role, processor)
         replies = detector.score([own[role] for own in asked if role in own])
         # Not a later tier's labels: rounding could change which sentences it is given.
-        for part in sorted(name for name in replies[0] if name != "places" and "." not in name):
+        for part in sorted(
+            name for name in replies[0] if name not in ("places", "contradiction") and "." not in name
+        ):
             yield f"{role} {part}", np.concatenate([reply[part].ravel() for reply in replies])
     engine = Engine(load_detector(bundle, processor, cache_bytes=_CACHE_BYTES))
     predictions = stream_examples(engine, examples, None, lambda _: None)

@@ -26,11 +26,23 @@ class Tier(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weight: float = 1.0  # in the mean of the tiers that read a sentence
 
 
+class Rereading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The first tier's model, without its adapters, reads a doubtful sentence both ways with its best passages.
+
+    Read one way, it misses plain contradictions that it was pretrained to find.
+    """
+
+    doubt: float = -1.3  # the log-odds of the worst word, above which it does so
+    weight: float = 2.5  # a sure contradiction adds this to the log-odds of the worst words
+    reach: float = 1.0  # those are the words within this of the worst
+
+
 class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     analyzer: BaseModel
     tiers: Annotated[tuple[Tier, ...], msgspec.Meta(min_length=1)]
     aligner: BaseModel
+    rereading: Rereading | None = None
     observer: BaseModel | None = None  # None reuses the analyzer's no-source pass
     source_tokens: int = 2048  # past this the analyzer reads retrieved passages
     answer_window: int = 384  # answer tokens that the analyzer sees before its window slides
@@ -52,7 +64,7 @@ PROFILES = {
     profile.name: profile
     for profile in (
         # Its copying heads are in layers 18 and 19, so fewer layers do not see the sources repeat.
-        Profile("small", BaseModel(_SMALL_LM, layers=19), (_LARGE_NLI,), _MINILM),
+        Profile("small", BaseModel(_SMALL_LM, layers=19), (_LARGE_NLI,), _MINILM, Rereading()),
         Profile(
             "fast",
             BaseModel(_SMALL_LM, layers=4),
@@ -64,6 +76,7 @@ PROFILES = {
             BaseModel(_LARGE_LM, layers=15),
             (_LARGE_NLI,),
             BaseModel("answerdotai/ModernBERT-base"),
+            Rereading(),
             source_tokens=4096,
         ),
         Profile(

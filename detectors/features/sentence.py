@@ -63,6 +63,10 @@ class SentenceFeatures:
             features[:, :_SENTENCE_NLI_FEATURES] = self._entailment_features(weakest)
             shares = [tier.weight for tier in tiers[: len(opinions)]]
             features[words, _SENTENCE_NLI_FEATURES:NLI_FEATURES] = _word_features(opinions, shares)
+            if "contradiction" in reply and (rereading := self._profile.rereading):
+                doubts = np.where(claim.judged, features[:, DOUBT], -np.inf)
+                worst = doubts >= doubts.max() - rereading.reach
+                features[worst, DOUBT] += rereading.weight * reply["contradiction"][0] ** 2
         if "aligner" in replies:
             read = aligner_premise(self._index, claim, self._profile.aligner_chars)
             alignment = Alignment(comparison, read, replies["aligner"])

@@ -20,7 +20,7 @@ def log_odds(labels: NDArray[np.float32]) -> NDArray[np.float32]:
     return odds
 
 
-def _doubt(query: Query, labels: NDArray[np.float32]) -> float:
+def worst_doubt(query: Query, labels: NDArray[np.float32]) -> float:
     """That of the worst word. Punctuation is not trained, so its labels say nothing."""
     is_word = [any(map(str.isalnum, query.text[start:end])) for start, end in query.words]
     return float(log_odds(labels).max(where=is_word, initial=-np.inf))
@@ -37,7 +37,9 @@ class Cascade:
             least, most = self._tiers[number].doubt
             before = f"{tier_prefix(number - 1)}labels"
             doubtful = [
-                (query, reply) for query, reply in doubtful if least < _doubt(query, reply[before]) < most
+                (query, reply)
+                for query, reply in doubtful
+                if least < worst_doubt(query, reply[before]) < most
             ]
             opinions = self._models[number].score([query for query, _ in doubtful])
             for (_, reply), opinion in zip(doubtful, opinions, strict=True):

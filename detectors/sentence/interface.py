@@ -21,6 +21,7 @@ class Query(NamedTuple):
     lead_in: str = ""
     windows: tuple[tuple[str, ...], ...] = ()  # of the evidence: each a header and its passages
     said: tuple[str, ...] = ()  # windows of the turns before the answer
+    pair: tuple[str, ...] = ()  # its best passages and its bare text, for rereading
 
     @property
     def chars(self) -> int:

@@ -39,7 +39,8 @@ def _verifier(profile: Profile, weights: dict[str, Tensor], processor: Processor
     from groundwire.detectors.sentence.verifier import Verifier
 
     models = [
-        Verifier(tier, tier_tuning(weights, number), processor) for number, tier in enumerate(profile.tiers)
+        Verifier(tier, tier_tuning(weights, number), processor, None if number else profile.rereading)
+        for number, tier in enumerate(profile.tiers)
     ]
     return Cascade(profile.tiers, models)
 

@@ -6,7 +6,7 @@ from groundwire.detectors.bundle.profiles import BaseModel
 from groundwire.detectors.nn.loading import load_tokenizer, plain_tokenizer
 from groundwire.detectors.text.ranges import Range
 
-# With the special tokens the aligner's pair fits 512 positions. The verifier, which judges, cuts nothing.
+# With the special tokens a pair fits 512 positions. Pairs only assist: the verifier's first reading is whole.
 _PAIR_TOKENS = 508
 _CLAIM_TOKENS = 208
 

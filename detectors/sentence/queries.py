@@ -5,6 +5,7 @@ from groundwire.detectors.sentence.interface import Query, Role
 from groundwire.detectors.sources.index import SourceIndex
 from groundwire.detectors.sources.premise import Premise, aligner_premise, masked_words
 from groundwire.detectors.text.claims import Claim, ClaimReader
+from groundwire.detectors.text.markup import read_ticks
 from groundwire.detectors.text.spelling import Edit, apply_edits, moved, respell, respellings
 from groundwire.detectors.text.terms import punctuated
 
@@ -27,7 +28,13 @@ def entailment_query(index: SourceIndex, claim: Claim, profile: Profile) -> Quer
         lead_in=f"{comparisons} {respell(claim.lead_in)}".strip(),
         windows=claim.windows,
         said=claim.said,
+        pair=_pair(index, claim, profile) if profile.rereading and claim.retrieved else (),
     )
+
+
+def _pair(index: SourceIndex, claim: Claim, profile: Profile) -> tuple[str, str]:
+    premise = aligner_premise(index, claim, profile.aligner_chars).text
+    return respell(read_ticks(premise)), punctuated(respell(claim.text))
 
 
 def queries_ahead(claims: ClaimReader) -> list[Query]:

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import layer_norm
 
-from groundwire.detectors.bundle.profiles import Tier
+from groundwire.detectors.bundle.profiles import Rereading, Tier
 from groundwire.detectors.nn.deberta import PADDING, Block, Deberta, MakeLinear, Memory, Window, runs_in_int8
 from groundwire.detectors.nn.linear import Linear, frozen_linear
 from groundwire.detectors.nn.loading import Checkpoint
 from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.sentence.batched import BatchedDetector
+from groundwire.detectors.sentence.cascade import worst_doubt
 from groundwire.detectors.sentence.interface import Query, Reply
 from groundwire.detectors.sentence.verifier_input import Encoded, Text, VerifierInput
 from groundwire.detectors.sentence.window_cache import Tokens, WindowCache
@@ -84,6 +85,12 @@ class VerifierModel:
             verified.append(Verified(logits[:, self._columns], states, attention))
         return verified
 
+    def contradiction(self, pairs: Sequence[Sequence[str]]) -> Tensor:
+        """The base model's own probability, for each premise and claim."""
+        rows = [self.input.pair(*pair) for pair in pairs]
+        (labelled,) = self._deberta.label([Block(self._padded(rows, PADDING))], {})
+        return labelled.logits[:, 0].float().softmax(-1)[:, self._columns[LABELS.index("contradiction")]]
+
     def _block(
         self, texts: Sequence[tuple[Text, Encoded]], windows: dict[Tokens, Window], together: Window | None
     ) -> Block:
@@ -144,12 +151,15 @@ class Verifier(BatchedDetector):
     `training.fit.verifier` learnt.
     """
 
-    def __init__(self, tier: Tier, tuning: dict[str, Tensor], processor: Processor) -> None:
+    def __init__(
+        self, tier: Tier, tuning: dict[str, Tensor], processor: Processor, rereading: Rereading | None = None
+    ) -> None:
         def frozen(name: str, weight: Tensor, bias: Tensor | None) -> Linear:
             return frozen_linear(weight, bias, processor, int8=runs_in_int8(name, processor))
 
         super().__init__(processor)
         self._model = VerifierModel(tier, frozen, processor)
+        self._rereading = rereading
         floats = processor.floats if processor.is_gpu else torch.float32
         self._tuning = {name: tensor.to(processor.device, floats) for name, tensor in tuning.items()}
         self.windows = WindowCache(self._model.read_windows, _cache_bytes(processor))
@@ -159,10 +169,24 @@ class Verifier(BatchedDetector):
         windows = self.windows(window for query in encoded for window in query.windows)
         asked = [query for query in encoded if query.texts]
         verified = iter(self._model(asked, windows, self._tuning, shared=False) if asked else ())
-        return [
+        replies = [
             _reply(query, own, next(verified)) if own.texts else {}
             for query, own in zip(queries, encoded, strict=True)
         ]
+        self.reread(queries, replies)
+        return replies
+
+    def reread(self, queries: Sequence[Query], replies: Sequence[Reply]) -> None:
+        """Adds `contradiction` to the replies that are in doubt."""
+        doubtful = [
+            (query.pair, reply)
+            for query, reply in zip(queries, replies, strict=True)
+            if self._rereading and query.pair and worst_doubt(query, reply["labels"]) > self._rereading.doubt
+        ]
+        if doubtful:
+            chances = self._model.contradiction([pair for pair, _ in doubtful]).cpu().numpy()
+            for (_, reply), chance in zip(doubtful, chances[:, None], strict=True):
+                reply["contradiction"] = chance
 
 
 def _cache_bytes(processor: Processor) -> int:

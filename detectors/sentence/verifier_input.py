@@ -68,6 +68,10 @@ class VerifierInput:
         shares = owners / owners.sum(-1, keepdims=True).clip(1)
         return Encoded(texts, shares, *self._windows(query))
 
+    def pair(self, premise: str, claim: str) -> list[int]:
+        pair = self._pairs.encode(premise, claim)
+        return pair.premise + pair.claim
+
     def _windows(self, query: Query) -> tuple[list[Tokens], int, NDArray[np.int64]]:
         windows: list[Tokens] = []
         passages, first, said = [np.empty(0, np.int64)], 0, 0

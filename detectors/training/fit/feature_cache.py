@@ -38,7 +38,7 @@ class CachedSentences:
         self, folder: Path, profile: Profile, role: Role, weights: dict[str, Tensor], processor: Processor
     ):
         self._store = Store(folder, role)
-        models = profile.tiers if role == "entailment" else getattr(profile, role)
+        models = (profile.tiers, profile.rereading) if role == "entailment" else getattr(profile, role)
         self._identity = content_key(models, fingerprint(weights))
         self.batch_size = _SENTENCES_TOGETHER
         self._recipe = profile, role, weights, processor

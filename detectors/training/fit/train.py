@@ -112,7 +112,7 @@ def train_fusion(
     logits = predict(model, validation, cache.device)
     wrong = [own[:, WRONG] for own in logits]
     decision = choose_decision(validation, wrong, most_false_alarms)
-    decision = choose_alerts(validation, [own[:, EARLY] for own in logits], decision)
+    decision = choose_alerts(validation, [own[:, EARLY] for own in logits], decision, most_false_alarms)
     tasks = by_task(decide(validation, wrong, decision))
     figures = {
         task: {

@@ -126,7 +126,17 @@ def _merit(predictions: Sequence[Prediction], most_false_alarms: float) -> float
 
 
 def choose_alerts(
-    answers: Sequence[CachedAnswer], logits: Sequence[np.ndarray], decision: Decision
+    answers: Sequence[CachedAnswer],
+    logits: Sequence[np.ndarray],
+    decision: Decision,
+    most_false_alarms: float,
 ) -> Decision:
-    """Calibrated like the verdicts' scores, so an alert needs a word to be more likely wrong than not."""
-    return replace(decision, alert_calibration=_calibrate(answers, logits))
+    """A word that is likelier wrong than not gets an alert, and so do lesser ones while few are false."""
+    calibration = _calibrate(answers, logits)
+    highest = [
+        calibration(own[answer.judged]).max(initial=0)
+        for answer, own in zip(answers, logits, strict=True)
+        if answer.example.faithful
+    ]
+    threshold = float(np.clip(np.quantile(highest, 1 - most_false_alarms), min(_THRESHOLDS), 0.5))
+    return replace(decision, alert_calibration=calibration, alert_threshold=round(threshold, 2))

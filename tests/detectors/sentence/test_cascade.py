@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from groundwire.detectors.bundle.profiles import BaseModel, Tier
+from groundwire.detectors.bundle.profiles import BaseModel, Rereading, Tier
 from groundwire.detectors.nn.processor import choose_processor
 from groundwire.detectors.sentence.cascade import Cascade
 from groundwire.detectors.sentence.interface import Query
 from groundwire.detectors.sentence.loading import build_sentence_detector
+from groundwire.detectors.sentence.verifier import Verifier
 from groundwire.streaming.segmenter import split_words
 
 CPU = choose_processor(gpu_share=0)
@@ -44,6 +45,19 @@ def test_each_tier_reads_only_what_the_one_before_doubts():
     assert [model.asked for model in models[1:]] == [["It is red", "A red one"], ["It is red"]]
     assert [len(reply) for reply in replies] == [1, 3, 1, 2]
     assert [replies[1][name][:, 0].argmin() for name in ("labels", "tier1.labels")] == [2, 1]
+
+
+@pytest.mark.parametrize(("doubt", "is_reread"), [(-100, True), (100, False)])
+def test_only_a_doubtful_sentence_is_reread_and_without_the_adapters(tiny, doubt, is_reread):
+    change = {"head.classify.up": torch.eye(3) / 50, "head.classify.down": torch.ones(3, 32).triu()}
+    asked = [query("It is red")._replace(pair=("It is grey.", "It is red."))]
+    plain, changed = (
+        Verifier(tiny.manifest.profile.tiers[0], tuning, CPU, Rereading(doubt))
+        .score(asked)[0]
+        .get("contradiction")
+        for tuning in ({}, change)
+    )
+    assert (plain is not None, plain == changed) == (is_reread, True)
 
 
 @pytest.mark.parametrize("prefix", ["", "tier1."])
