@@ -15,7 +15,9 @@ from groundwire.detectors.analyzer.track import Track
 from groundwire.detectors.bundle.manifest import Manifest
 from groundwire.detectors.features.sentence import SentenceFeatures, SentenceRows
 from groundwire.detectors.features.text import TextFeatures
-from groundwire.detectors.sentence.dispatch import OpenSentence
+from groundwire.detectors.sentence.dispatch import OpenSentence, Urgency
+from groundwire.detectors.sentence.judge.prompt import Prompter
+from groundwire.detectors.sentence.judge.referrals import Judge, Referrals
 from groundwire.detectors.sentence.queries import queries, queries_ahead
 from groundwire.detectors.sources.dialogue import Dialogue
 from groundwire.detectors.sources.index import SourceIndex
@@ -44,6 +46,7 @@ class OpenAnswer:
         threshold: float | None,
         analyzer: Analyzer,
         manifest: Manifest,
+        judge: Judge | None = None,
     ) -> None:
         self.stream = stream
         self.source_chars = conversation.chars
@@ -56,7 +59,11 @@ class OpenAnswer:
         self._text_features = TextFeatures(index, self._dialogue.question_terms)
         self._sentence_features = SentenceFeatures(index, self._profile, manifest.widths.entailment)
         self._verdicts = VerdictWriter(manifest, threshold, index)
+        doubt = manifest.decision.doubt(judge.share) if judge else 1.0
+        prompter = Prompter(conversation, index)
+        self.referrals = Referrals(stream, judge, doubt, prompter, conversation.preceding_text)
         self._finished = False
+        self._burst = 0  # sentences taken in since it last had none waiting
         self._parts: deque[Word | Sentence] = deque()  # not yet taken in
         self._unread_words: deque[Word] = deque()  # in the analyzer's queue
         self._rows: list[Tensor] = []  # of the words that the analyzer has read and no verdict covers
@@ -66,7 +73,9 @@ class OpenAnswer:
     # These read the whole index, so they are first used once it is built.
     @cached_property
     def _claims(self) -> ClaimReader:
-        return ClaimReader(self._index, self._dialogue, self._profile)
+        reader = ClaimReader(self._index, self._dialogue, self._profile)
+        reader.recall(self._conversation.preceding_text)
+        return reader
 
     @cached_property
     def _feed(self) -> Feed:
@@ -87,18 +96,20 @@ class OpenAnswer:
     @property
     def demand(self) -> Demand:
         # Words of a sentence that will never close are not worth reading.
-        return self.track.demand if self.admitted and not self.exhausted else _NO_DEMAND
+        return self.track.demand if self.admitted and not (self.closed or self.exhausted) else _NO_DEMAND
 
     @property
     def exhausted(self) -> bool:
         """No sentence is left to judge, and none will come."""
-        return not self._parts and not self._sentences and (self._finished or bool(self.refusal))
+        return not self._has_text and (self._finished or bool(self.refusal))
+
+    @property
+    def _has_text(self) -> bool:
+        return bool(self._parts or self._sentences or self.referrals)
 
     @property
     def has_work(self) -> bool:
-        return not self.closed and (
-            self.exhausted or (self.admitted and bool(self._parts or self._sentences))
-        )
+        return not self.closed and (self.exhausted or (self.admitted and self._has_text))
 
     def add(self, parts: Sequence[Word | Sentence]) -> None:
         if not self.refusal:
@@ -126,7 +137,7 @@ class OpenAnswer:
         """Has the verifier read the likely evidence while the LLM starts. Nothing waits for the replies."""
         if not self._finished and not self.refusal and self._profile.tiers[0].reads_once:
             self._ahead = [
-                OpenSentence(self.stream, _NO_SENTENCE, queries={"entailment": query}, is_urgent=False)
+                OpenSentence(self.stream, _NO_SENTENCE, queries={"entailment": query}, urgency=Urgency.SPARE)
                 for query in queries_ahead(self._claims)
             ]
         return self._ahead
@@ -134,12 +145,14 @@ class OpenAnswer:
     def take_in(self) -> list[OpenSentence]:
         """Queues words for the analyzer, and returns the sentences that have closed, with their queries."""
         closed = len(self._sentences)
-        while self._parts and len(self._sentences) < _SENTENCES_AHEAD:
+        while self._parts and len(self._sentences) + len(self.referrals) < _SENTENCES_AHEAD:
             if isinstance(part := self._parts.popleft(), Word):
                 self._feed.add_word(part)
                 self._unread_words.append(part)
             else:
                 self._close_sentence(part)
+        if not self._sentences and not self._parts:
+            self._burst = 0
         if not self.exhausted:
             self.track.prepare()
         return list(self._sentences)[closed:]
@@ -159,8 +172,8 @@ class OpenAnswer:
         ready, words = [], 0
         while self._sentences:
             head = self._sentences[0]
-            if head.failed:
-                self.refuse(Reason.DETECTOR_DOWN)
+            if head.failure:
+                self.refuse(head.failure)
                 self._abandon_sentences()
             elif len(head.replies) == len(head.queries) and self._has_read(head.sentence):
                 words += len(head.sentence.words)
@@ -177,8 +190,11 @@ class OpenAnswer:
         assert sentence.claim
         return self._sentence_features.read(sentence.claim, sentence.replies)
 
-    def judge(self, rows: SentenceRows, logits: NDArray[np.float32]) -> Judgement:
-        return self._verdicts.judge(rows, logits)
+    def conclude(self, sentence: OpenSentence, rows: SentenceRows, logits: NDArray[np.float32]) -> None:
+        self.referrals.add(self._verdicts.judge(rows, logits), sentence.claim)
+
+    def take_judgements(self) -> list[Judgement]:
+        return list(self.referrals.take(self._verdicts.overrule))
 
     def closing_reason(self) -> Reason | None:
         if not self.refusal and self.admitted and self._language.rejects_answer():
@@ -192,6 +208,7 @@ class OpenAnswer:
         for unneeded in self._ahead:
             unneeded.abandoned = True
         self._abandon_sentences()
+        self.referrals.give_up()
 
     def _close_sentence(self, sentence: Sentence) -> None:
         if not sentence.words:
@@ -202,7 +219,9 @@ class OpenAnswer:
             claim = self._claims.read(sentence)
             self._feed.close_sentence(sentence, claim.retrieved)
             asked = queries(self._index, claim, self._profile)
-            self._sentences.append(OpenSentence(self.stream, sentence, claim, asked))
+            self._burst += 1
+            urgency = Urgency.BACKLOG if self._burst > _SENTENCES_AHEAD else Urgency.LIVE
+            self._sentences.append(OpenSentence(self.stream, sentence, claim, asked, urgency))
 
     def _has_read(self, sentence: Sentence) -> bool:
         return not self._unread_words or self._unread_words[0].start >= sentence.end

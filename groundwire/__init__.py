@@ -12,7 +12,8 @@ if TYPE_CHECKING:
         TransportError,
         VerdictTimeout,
     )
-    from groundwire.streaming.client.gate import Item
+    from groundwire.streaming.client.gate import Item, Withheld
+    from groundwire.streaming.client.repair import Repair
     from groundwire.streaming.events import Alert, Citation, Done, Evidence, Source, Span, Verdict
     from groundwire.streaming.files.records import Result
 
@@ -26,12 +27,14 @@ __all__ = [
     "GuardError",
     "Item",
     "ProviderError",
+    "Repair",
     "Result",
     "Source",
     "Span",
     "TransportError",
     "Verdict",
     "VerdictTimeout",
+    "Withheld",
 ]
 
 # On first use, so that a command or a replica pays only for what it imports.
@@ -39,7 +42,7 @@ _HOMES = (
     "streaming.events",
     "streaming.files.records",
     "streaming.client.errors",
-    "streaming.client.gate",
+    "streaming.client.repair",
     "services.guard",
 )
 

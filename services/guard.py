@@ -1,5 +1,6 @@
 """The public client: an engine in this process, or a service."""
 
+from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,9 @@ class Guard(Client):
         if kafka and url is not None:
             raise ValueError("give `kafka` or `url`, not both")
         loaded = load_settings({"kafka": kafka, "bundle": bundle and str(bundle), **settings})
+        if (kafka or url is not None) and settings.get("judge"):
+            raise ValueError("a service has its own judge: give it to `groundwire serve --judge`")
+        self._parts = ExitStack()
         transport: Transport
         if url is not None:
             from groundwire.streaming.client.websocket import WebSocketTransport
@@ -45,11 +49,15 @@ class Guard(Client):
 
             transport, timeout = KafkaTransport(loaded.connection), timeout or _SERVICE_TIMEOUT_SECONDS
         else:
-            transport = _load_embedded(loaded)
-        super().__init__(transport, timeout=timeout, fail_open=fail_open)
+            transport = _load_embedded(loaded, self._parts)
+        super().__init__(transport, timeout=timeout, fail_open=fail_open, threshold=loaded.threshold)
+
+    def close(self) -> None:
+        with self._parts:
+            super().close()
 
 
-def _load_embedded(settings: Settings) -> Transport:
+def _load_embedded(settings: Settings, closing_with: ExitStack) -> Transport:
     if not find_spec("groundwire.detectors"):
         raise ModuleNotFoundError(
             "groundwire-client has no models. Give a `url` or `kafka`, or install `groundwire` in its place."
@@ -69,4 +77,8 @@ def _load_embedded(settings: Settings) -> Transport:
     bundle, processor = Bundle.open(settings.bundle), choose_processor(settings.precision)
     dispatchers = observed_calls(local_dispatchers(bundle, processor), traces)
     detector = load_detector(bundle, processor, dispatchers, settings.cache_bytes)
+    if settings.judge:
+        from groundwire.services.judge.calls import JudgeCalls
+
+        detector.use_judge(closing_with.enter_context(closing(JudgeCalls(settings, traces))))
     return ObservedTransport(Engine(ObservedDetector(detector, traces), settings.limits), traces, sheds=False)

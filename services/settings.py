@@ -9,10 +9,12 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args
 import msgspec
 from msgspec import Meta, Struct
 
-from groundwire.streaming.events import Policy
+from groundwire.streaming.client.repair import Attempts, ReplyPolicy
+from groundwire.streaming.events import Threshold
 from groundwire.streaming.limits import Count, Limits, Seconds
 from groundwire.streaming.log.connection import Connection, Secret
 
+Url = Annotated[str, Meta(pattern=r"^https?://[^\s/@?#]+([/?][^\s#]*)?\Z")]
 Share = Annotated[float, Meta(ge=0)]
 Group = TypeVar("Group", bound=Struct)
 
@@ -37,10 +39,16 @@ class Settings(Struct, frozen=True, kw_only=True):
             description="`fast` rounds to what the processor does best. `exact` repeats its scores to 1e-4."
         ),
     ] = "fast"
+    threshold: Annotated[
+        Threshold | None, Meta(description="The threshold of a stream that names none. Unset: the bundle's.")
+    ] = None
     host: Annotated[str, Meta(description="The address that HTTP listens on.")] = "127.0.0.1"
     port: Annotated[int, Meta(ge=1, le=65_535, description="The HTTP port.")] = 8400
     api_key: Annotated[
         Secret | None, Meta(description="The key that HTTP callers must send. Required off loopback.")
+    ] = None
+    tenants: Annotated[
+        str | None, Meta(description="A TOML file of more keys, each with a name and a policy of its own.")
     ] = None
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"],
@@ -53,16 +61,23 @@ class Settings(Struct, frozen=True, kw_only=True):
     ] = 90.0
 
     upstream: Annotated[
-        Annotated[str, Meta(pattern=r"^https?://[^\s/@?#]+([/?][^\s#]*)?\Z")] | None,
+        Url | None,
         Meta(description="The base URL of the LLM API to guard, as in http://llm:8000/v1."),
     ] = None
     upstream_api_key: Annotated[
         Secret | None, Meta(description="The upstream's key. Unset: each caller's own is passed on.")
     ] = None
     upstream_seconds: Annotated[Seconds, Meta(description="How long the upstream may be silent.")] = 600.0
-    proxy_policy: Annotated[Policy, Meta(description="The policy of a chat request that names none.")] = (
-        "flag"
-    )
+    proxy_policy: Annotated[
+        ReplyPolicy, Meta(description="The policy of a chat request that names none.")
+    ] = "flag"
+    proxy_repair_attempts: Annotated[
+        Attempts,
+        Meta(description="Under `repair`, how often the upstream is asked to go on before blocking."),
+    ] = 2
+    proxy_fallback: Annotated[
+        str | None, Meta(description="A sentence to send in place of what is blocked or unverified.")
+    ] = None
     proxy_fail_open: Annotated[
         bool, Meta(description="Pass on a chat answer that could not be checked, marked unverified.")
     ] = False
@@ -77,8 +92,38 @@ class Settings(Struct, frozen=True, kw_only=True):
         bool, Meta(description="The upstream's answers begin with reasoning that has only its closing tag.")
     ] = False
 
+    judge: Annotated[
+        Url | None,
+        Meta(description="The base URL of an OpenAI-compatible LLM that settles doubt. Text is sent to it."),
+    ] = None
+    judge_model: Annotated[str | None, Meta(description="The judge's model.")] = None
+    judge_api_key: Annotated[Secret | None, Meta(description="The judge's key.")] = None
+    judge_share: Annotated[
+        Threshold, Meta(description="The share of sentences that the judge should get. 1 sends them all.")
+    ] = 0.2
+    judge_seconds: Annotated[
+        Seconds, Meta(description="How long the judge may take over a sentence, with retries.")
+    ] = 10.0
+    judge_calls: Annotated[Count, Meta(description="The most calls to the judge at a time.")] = 64
+
+    review_db: Annotated[
+        str | None, Meta(description="A SQLite file that keeps streams, with their text, for review.")
+    ] = None
+    review_sample: Annotated[
+        Annotated[float, Meta(ge=0, le=1)], Meta(description="The share of grounded streams that is kept.")
+    ] = 0.05
+    review_days: Annotated[
+        Annotated[float, Meta(gt=0, le=36_500)], Meta(description="How long a stream and its label are kept.")
+    ] = 30.0
+    review_megabytes: Annotated[
+        Count, Meta(description="The file's largest size. The oldest streams go first, labelled ones last.")
+    ] = 1024
+
     group: Annotated[str, Meta(min_length=1, description="The Analyzers' consumer group.")] = "groundwire"
     partitions: Annotated[Count, Meta(description="Partitions of each topic that has to be created.")] = 12
+    retention_hours: Annotated[
+        Count, Meta(description="How long each topic that has to be created keeps its records.")
+    ] = 168
     session_seconds: Annotated[
         Seconds, Meta(description="How long Kafka waits for a silent Analyzer before moving its streams.")
     ] = 6.0
@@ -141,10 +186,12 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     def require_key_off_loopback(self) -> None:
         """For whatever serves HTTP. A client may share its environment, and needs no key."""
-        if not self.api_key and not is_loopback(self.host):
+        if not (self.api_key or self.tenants) and not is_loopback(self.host):
             raise SettingsError("a host that is not loopback needs an API key: set GROUNDWIRE_API_KEY")
 
     def __post_init__(self) -> None:
+        if self.judge and not self.judge_model:
+            raise ValueError("judge needs judge_model")
         for kind in ("analyzer", "detector", "ingress"):
             if getattr(self, f"{kind}_min_replicas") > getattr(self, f"{kind}_max_replicas"):
                 raise ValueError(f"{kind}_min_replicas is above {kind}_max_replicas")

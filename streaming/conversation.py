@@ -10,6 +10,7 @@ from groundwire.streaming.pasted_context import Pasted, split_pasted
 
 _INSTRUCTING, _REPORTING = ("system", "developer"), ("tool", "function")
 _MESSAGE_ID = "messages[{}]"
+PRECEDING_CHARS = 2_000
 
 
 class SourceText(NamedTuple):
@@ -31,6 +32,7 @@ class Conversation(NamedTuple):
     sources: tuple[SourceText, ...]
     turns: tuple[Turn, ...] = ()
     needs_sources: bool = True  # a chat is checked even against no evidence
+    preceding_text: str = ""  # the end of an answer that is being continued
 
     @property
     def question(self) -> str:
@@ -38,7 +40,7 @@ class Conversation(NamedTuple):
 
     @property
     def chars(self) -> int:
-        return sum(len(source.text) + len(source.call) + 1 for source in self.sources) + sum(
+        return sum(len(source.text) + len(source.call) for source in self.sources) + sum(
             len(turn.text) for turn in self.turns
         )
 

@@ -2,17 +2,21 @@
 
 import json
 from enum import StrEnum
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Struct
 
+from groundwire.streaming.limits import MOST_SOURCES
 from groundwire.streaming.messages import Message
 from groundwire.streaming.sources import plain_sources
+
+MOST_CALLER_ID_CHARS = 256
 
 Policy = Literal["flag", "block"]
 Offsets = Literal["chars", "utf16", "utf8"]
 Label = Literal["contradicted", "unsupported"]
+Decider = Literal["detectors", "judge"]
 Status = Literal["grounded", "flagged", "blocked", "unverified"]
 StreamId = Annotated[str, Meta(min_length=1, max_length=256)]
 Seq = Annotated[int, Meta(ge=0, lt=2**31)]
@@ -56,6 +60,10 @@ class Start(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="start"):
     threshold: Threshold | None = None
     offsets: Offsets = "chars"
     word_scores: bool = False  # asks for `words` in each verdict
+    continues: StreamId | None = None  # the blocked stream whose answer this one goes on with
+    preceding_text: str = ""  # of that answer: what "it" refers to. It is not checked, nor counted in offsets
+    caller_id: Annotated[str, Meta(max_length=MOST_CALLER_ID_CHARS)] | None = None  # for the console to show
+    tenant_name: str | None = None
 
 
 class Delta(Struct, frozen=True, tag="delta"):
@@ -68,6 +76,7 @@ class End(Struct, frozen=True, omit_defaults=True, tag="end"):
     stream: StreamId
     seq: Seq
     aborted: bool = False
+    abandoned: bool = False  # nobody will read its verdicts. It may follow an `end`, and have any `seq`
 
 
 class Evidence(Struct, frozen=True):
@@ -121,6 +130,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
     citations: list[Citation]
     words: list[WordScore] | None = None
     threshold: float | None = None  # with `words`: the stream's own, or else the model's
+    decided_by: Decider | None = None  # None only in a verdict that an earlier version wrote
 
 
 class Done(Struct, frozen=True, tag="done"):
@@ -155,6 +165,10 @@ _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _OUTBOUND = msgspec.json.Decoder(Outbound)
 
 
+def abandoning(stream: str) -> End:
+    return End(stream, 2**31 - 1, aborted=True, abandoned=True)
+
+
 def decode_inbound(data: bytes | str) -> Inbound:
     try:
         event: Inbound = decode(data, _INBOUND)
@@ -162,6 +176,8 @@ def decode_inbound(data: bytes | str) -> Inbound:
         if "`$.sources[" not in str(error):
             raise
         fields = decode(data, _OBJECT)
+        if len(fields["sources"]) > MOST_SOURCES:
+            raise MalformedEvent(f"more than {MOST_SOURCES:,} sources") from None
         event = decode(encode(fields | {"sources": plain_sources(fields["sources"])}), _INBOUND)
     return event
 
@@ -179,7 +195,7 @@ def decode(data: bytes | str, decoder: msgspec.json.Decoder[Decoded]) -> Decoded
             raise
         except (msgspec.DecodeError, UnicodeEncodeError):
             # msgspec refuses half of a surrogate pair, as JavaScript sends when a delta ends in an emoji.
-            decoded: Decoded = msgspec.convert(json.loads(data), decoder.type)
+            decoded: Decoded = convert(json.loads(data), cast(type[Decoded], decoder.type))
             return decoded
     except msgspec.ValidationError as error:
         fault, at, place = str(error).rpartition(" - at ")
@@ -191,6 +207,25 @@ def decode(data: bytes | str, decoder: msgspec.json.Decoder[Decoded]) -> Decoded
         raise MalformedEvent("not UTF-8 JSON") from None
     except RecursionError:
         raise MalformedEvent("JSON nested too deeply") from None
+
+
+def convert(value: object, shape: type[Decoded]) -> Decoded:
+    """msgspec raises on half of a surrogate pair in a field's name or a choice. There it becomes a `?`."""
+    try:
+        return msgspec.convert(value, shape)
+    except UnicodeEncodeError:
+        return msgspec.convert(_encodable(value), shape)
+
+
+def _encodable(value: object) -> object:
+    if isinstance(value, dict):  # a delta's text may lawfully end in one
+        return {
+            _encodable(k): v if k == "text" and isinstance(v, str) else _encodable(v)
+            for k, v in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [_encodable(item) for item in value]
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def encode(event: object) -> bytes:

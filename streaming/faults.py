@@ -9,4 +9,4 @@ _log = logging.getLogger(__name__)
 def log_fault(error: Exception) -> None:
     """Its type and place. Its message could quote a user's text."""
     frames = "".join(traceback.format_tb(error.__traceback__))
-    _log.error("%s while scoring\n%s", type(error).__name__, frames)
+    _log.error("%s\n%s", type(error).__name__, frames)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from groundwire.streaming.events import Citation, Reason, Span
+from groundwire.streaming.events import Citation, Decider, Reason, Span
 from groundwire.streaming.segmenter import Sentence, Word
 
 
@@ -21,6 +21,7 @@ class Judgement(NamedTuple):
     citations: list[Citation]
     word_scores: Sequence[float]
     threshold: float | None = None  # what the word scores were held against
+    decided_by: Decider = "detectors"
 
 
 class Closed(NamedTuple):

@@ -4,6 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+MOST_SOURCES = 20_000  # of a stream; as many messages
+MOST_ID_CHARS = 1_000  # of a source, as each piece of evidence repeats it
+
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 

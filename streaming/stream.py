@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from groundwire.streaming.conversation import Conversation, read_conversation
+from groundwire.streaming.conversation import PRECEDING_CHARS, Conversation, read_conversation
 from groundwire.streaming.events import (
     Alert,
     Delta,
@@ -20,8 +20,8 @@ from groundwire.streaming.events import (
     WordScore,
 )
 from groundwire.streaming.findings import Closed, Finding, Judgement, Suspicion
-from groundwire.streaming.limits import Limits
-from groundwire.streaming.offsets import Ruler, SurrogateJoiner, measure
+from groundwire.streaming.limits import MOST_ID_CHARS, MOST_SOURCES, Limits
+from groundwire.streaming.offsets import Ruler, SurrogateJoiner, measure, whole_characters
 from groundwire.streaming.progress import UNTOLD, Progress
 from groundwire.streaming.segmenter import Segmenter, Sentence, Word
 
@@ -59,11 +59,17 @@ class Stream:
         self._judged_sentences = self._judged_chars = self._judged = 0
 
     def _read_start(self) -> None:
-        start = self.start
+        start, self.source_chars = self.start, 0
+        ids = (source.id for source in start.sources if not isinstance(source, str))
+        if max(len(start.sources), len(start.messages or ())) > MOST_SOURCES or any(
+            isinstance(own, str) and len(own) > MOST_ID_CHARS for own in ids
+        ):
+            self.fail(Reason.SOURCES_TOO_LARGE)
+            return
         try:
             self.conversation = read_conversation(
                 start.sources, start.question, start.messages, start.pasted_context
-            )
+            )._replace(preceding_text=whole_characters(start.preceding_text[-PRECEDING_CHARS:]))
         except (RecursionError, TypeError, msgspec.EncodeError):
             self.fail(Reason.MALFORMED_EVENT)
         if self.start.seq != 0:
@@ -193,6 +199,7 @@ class Stream:
             if self.start.word_scores
             else None,
             threshold=judgement.threshold if self.start.word_scores else None,
+            decided_by=judgement.decided_by,
         )
 
     def _convert(self, evidence: list[Evidence]) -> list[Evidence]:

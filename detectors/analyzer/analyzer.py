@@ -19,10 +19,12 @@ from groundwire.detectors.analyzer.track import Batch, Track
 from groundwire.detectors.bundle.profiles import Profile
 from groundwire.detectors.features.surprisal import SURPRISAL_FEATURES, word_surprisal
 from groundwire.detectors.nn.loading import Checkpoint, load_tokenizer
+from groundwire.detectors.nn.memory import in_halves
 from groundwire.detectors.nn.processor import Processor
 
 _SIZES = 3
 _STEP_TOKENS = {"cpu": 1024, "cuda": 16384}
+_LEAST_STEP_TOKENS = 256
 
 
 class WordStates(NamedTuple):
@@ -71,8 +73,16 @@ class Analyzer:
         """Reads about the granted tokens of each track. Returns the words that each completed, in order."""
         batch = Batch()
         counts = [track.take(tokens, batch) for track, tokens in grants]
+        passes = in_halves(self._read_pieces, batch.pieces())
+        if len(passes) > 1:  # memory ran out, so later steps ask for less
+            self.step_tokens = max(self.step_tokens // 2, _LEAST_STEP_TOKENS)
+        read = [words for words in passes if words]
+        return counts, WordStates(*map(torch.cat, zip(*read, strict=True))) if read else None
+
+    def _read_pieces(self, pieces: Sequence[Batch]) -> list[WordStates | None]:
+        batch = Batch.joined(pieces)
         states = self.read_tokens(batch)
-        return counts, self._by_word(batch, states) if states else None
+        return [self._by_word(batch, states) if states else None]
 
     def read_tokens(self, batch: Batch) -> TokenStates | None:
         for lane in batch.openings:

@@ -5,8 +5,9 @@ lane together with the sources, which other streams may share. The bare pass rea
 """
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 
 from groundwire.detectors.analyzer.attention import Run
 from groundwire.detectors.analyzer.cache import Extent, SharedSources, SlotPool, SourceCache, Tokens
@@ -15,6 +16,7 @@ from groundwire.detectors.analyzer.residual import AnswerRun
 from groundwire.streaming.engine.scheduler import Demand
 
 _OVERLAP_TOKENS = 48
+_PIECE_TOKENS = 1024
 
 
 @dataclass
@@ -37,6 +39,31 @@ class Batch:
     openings: list[int] = field(default_factory=list)  # new lanes, which get a copy of the opening first
     lead_ins: list[int] = field(default_factory=list)  # for each answer run
     words: list[Tokens] = field(default_factory=list)
+    word_counts: list[int] = field(default_factory=list)  # for each answer run
+
+    def pieces(self) -> list["Batch"]:
+        """Read one after another, in any groups, they give what the whole does."""
+        words = iter(self.words)
+        runs = zip(self.answers, self.lead_ins, self.word_counts, strict=True)
+        return [
+            Batch(openings=self.openings),
+            *(
+                Batch(
+                    prompts=[run._replace(tokens=run.tokens[at : at + _PIECE_TOKENS], cached=run.cached + at)]
+                )
+                for run in self.prompts
+                for at in range(0, len(run.tokens), _PIECE_TOKENS)
+            ),
+            *(Batch([run], lead_ins=[lead_in], words=list(islice(words, n))) for run, lead_in, n in runs),
+        ]
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Batch"]) -> "Batch":
+        whole = cls()
+        for piece in pieces:
+            for name, own in vars(piece).items():
+                getattr(whole, name).extend(own)
+        return whole
 
 
 class Track:
@@ -140,6 +167,7 @@ class Track:
         batch.answers.append(AnswerRun(*runs, len(self._prompt)))
         batch.lead_ins.append(len(lead_in))
         batch.words += words
+        batch.word_counts.append(len(words))
 
     def _release_sources(self) -> None:
         if self._sources:

@@ -39,6 +39,15 @@ class Decision(msgspec.Struct, frozen=True):
     cite_below: float = 0.1  # only a sentence whose score is under this gets a citation
     wrong_mark: float = 0.95  # the score of a citation mark that names the wrong source
     trust: float = 0.7  # in the fusion's corrections, which are surer on the answers they were learnt from
+    # The score that 0, 1, ... 100 percent of the validation sentences reach.
+    sentence_scores: tuple[float, ...] = ()
+
+    def doubt(self, share: float) -> float:
+        """The score from which about this share of sentences is sent to a judge."""
+        if not self.sentence_scores:
+            raise ValueError("this bundle is too old for a judge: give it to `groundwire train --reuse`")
+        shares = np.linspace(0, 1, len(self.sentence_scores))
+        return float(np.interp(share, shares, self.sentence_scores)) if share < 1 else 0.0
 
 
 class Pointing(msgspec.Struct, frozen=True):

@@ -27,7 +27,7 @@ class Tier(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Rereading(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The first tier's model, without its adapters, reads a doubtful sentence both ways with its best passages.
+    """The first tier's model, without adapters, reads a doubtful sentence both ways with its best passages.
 
     Read one way, it misses plain contradictions that it was pretrained to find.
     """

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 
 from groundwire.detectors.nn.batches import in_batches
+from groundwire.detectors.nn.memory import in_halves
 from groundwire.detectors.nn.processor import Processor
 from groundwire.detectors.sentence.interface import Query, Reply
 
@@ -22,7 +24,7 @@ class BatchedDetector(ABC):
     @torch.inference_mode()
     def score(self, queries: Sequence[Query]) -> list[Reply]:
         lengths = [query.chars for query in queries]
-        return in_batches(self.score_together, queries, lengths, self._room)
+        return in_batches(partial(in_halves, self.score_together), queries, lengths, self._room)
 
     @abstractmethod
     def score_together(self, queries: Sequence[Query]) -> list[Reply]: ...

@@ -1,17 +1,27 @@
 """Sends closed sentences to the sentence detectors in batches, and files the replies."""
 
 import logging
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
 
-from groundwire.detectors.sentence.interface import Dispatcher, Origin, Query, Reply, Role
+from groundwire.detectors.sentence.interface import Dispatcher, Origin, Query, Reply, Role, ScoringFault
 from groundwire.detectors.text.claims import Claim
+from groundwire.streaming.events import Reason
 from groundwire.streaming.segmenter import Sentence
 
 _log = logging.getLogger(__name__)
 _BATCHES_IN_FLIGHT = 8
+_LIVE_IN_A_ROW = 8  # batches, after which a backlog gets one
+
+
+class Urgency(IntEnum):
+    LIVE = 0
+    BACKLOG = 1  # deep in a long answer that came all at once
+    SPARE = 2  # nothing waits for it
 
 
 @dataclass
@@ -22,34 +32,65 @@ class OpenSentence:
     sentence: Sentence
     claim: Claim | None = None
     queries: dict[Role, Query] = field(default_factory=dict)
+    urgency: Urgency = Urgency.LIVE
     replies: dict[Role, Reply] = field(default_factory=dict)
-    is_urgent: bool = True  # if not, it goes only when the detector has nothing else
-    failed: bool = False
+    failure: Reason | None = None
     abandoned: bool = False
 
 
+class _Turns:
+    """A queue in which streams take turns."""
+
+    def __init__(self) -> None:
+        self._streams: OrderedDict[str, deque[OpenSentence]] = OrderedDict()
+
+    def __bool__(self) -> bool:
+        return bool(self._streams)
+
+    def add(self, sentence: OpenSentence) -> None:
+        self._streams.setdefault(sentence.stream, deque()).append(sentence)
+
+    def take(self, count: int) -> list[OpenSentence]:
+        taken: list[OpenSentence] = []
+        while self._streams and len(taken) < count:
+            stream, own = self._streams.popitem(last=False)
+            if not (sentence := own.popleft()).abandoned:
+                taken.append(sentence)
+            if own:
+                self._streams[stream] = own
+        return taken
+
+
 class _Line:
-    """The sentences that wait for one detector, and those that it has."""
+    """The sentences that wait for one detector, and those that it has.
+
+    A detector serves its calls in order. So a backlog gets few at a time, or a live sentence would wait
+    behind them all.
+    """
 
     def __init__(self, role: Role, dispatcher: Dispatcher) -> None:
         self._role, self._dispatcher = role, dispatcher
-        self.queue: deque[OpenSentence] = deque()
-        self.spare: deque[OpenSentence] = deque()
+        self.queues = {urgency: _Turns() for urgency in Urgency}
         self.flying: dict[Future[list[Reply]], list[OpenSentence]] = {}
+        self._live_in_a_row = 0
 
     @property
-    def can_send(self) -> bool:
-        return bool(self.queue) and len(self.flying) < _BATCHES_IN_FLIGHT
+    def next_queue(self) -> Urgency | None:
+        if len(self.flying) >= _BATCHES_IN_FLIGHT:
+            return None
+        has_room = all(batch[0].urgency != Urgency.BACKLOG for batch in self.flying.values())
+        backlog = has_room and self.queues[Urgency.BACKLOG]
+        if self.queues[Urgency.LIVE] and not (backlog and self._live_in_a_row >= _LIVE_IN_A_ROW):
+            return Urgency.LIVE
+        if backlog:
+            return Urgency.BACKLOG
+        return Urgency.SPARE if self.queues[Urgency.SPARE] and not self.flying else None
 
     def send(self) -> None:
-        batch: list[OpenSentence] = []
-        queue = self.queue if self.queue or self.flying else self.spare
-        while queue and len(self.flying) < _BATCHES_IN_FLIGHT and len(batch) < self._dispatcher.batch_size:
-            sentence = queue.popleft()
-            if not sentence.abandoned:
-                batch.append(sentence)
-        if batch:
-            self._ask(batch)
+        if (urgency := self.next_queue) is not None:
+            self._live_in_a_row = self._live_in_a_row + 1 if urgency == Urgency.LIVE else 0
+            if batch := self.queues[urgency].take(self._dispatcher.batch_size):
+                self._ask(batch)
 
     def collect(self) -> None:
         for future in [future for future in self.flying if future.done()]:
@@ -62,7 +103,8 @@ class _Line:
                 # Only its type: a message could quote the text.
                 _log.warning("the %s detector failed with %s", self._role, type(error).__name__)
                 for sentence in sentences:
-                    sentence.failed = True
+                    is_own = isinstance(error, ScoringFault)
+                    sentence.failure = Reason.INTERNAL_ERROR if is_own else Reason.DETECTOR_DOWN
             else:
                 for sentence, reply in zip(sentences, future.result(), strict=True):
                     sentence.replies[self._role] = reply
@@ -80,13 +122,12 @@ class Dispatch:
 
     @property
     def reads_ahead(self) -> bool:
-        return any(line.spare for line in self._lines.values())
+        return any(line.queues[Urgency.SPARE] for line in self._lines.values())
 
     def add(self, sentences: Iterable[OpenSentence]) -> None:
         for sentence in sentences:
             for role in sentence.queries:
-                line = self._lines[role]
-                (line.queue if sentence.is_urgent else line.spare).append(sentence)
+                self._lines[role].queues[sentence.urgency].add(sentence)
 
     def send(self) -> None:
         """One batch to each detector: one in this process scores it at once, and the step should be short."""
@@ -97,7 +138,8 @@ class Dispatch:
         for line in self._lines.values():
             line.collect()
 
-    def wait(self, seconds: float) -> None:
-        flying = [future for line in self._lines.values() for future in line.flying]
-        if flying and not any(line.can_send for line in self._lines.values()):
+    def wait(self, seconds: float, others: Iterable[Future[Any]] = ()) -> None:
+        """Until a detector replies, or one of the `others` is done."""
+        flying = [*others, *(future for line in self._lines.values() for future in line.flying)]
+        if flying and all(line.next_queue is None for line in self._lines.values()):
             wait(flying, seconds, FIRST_COMPLETED)

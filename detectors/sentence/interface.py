@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from numpy.typing import NDArray
 
 from groundwire.detectors.text.ranges import Range
+from groundwire.streaming.faults import log_fault
 
 Role = Literal["entailment", "aligner", "observer"]
 Reply = dict[str, NDArray[Any]]
@@ -57,11 +58,19 @@ class Dispatcher(Protocol):
     def submit(self, queries: Sequence[Query], origins: Sequence[Origin]) -> Future[list[Reply]]: ...
 
 
+class ScoringFault(RuntimeError):
+    """A detector in this process raised on these sentences."""
+
+
 class LocalDispatcher:
     def __init__(self, detector: SentenceDetector) -> None:
         self._detector, self.batch_size = detector, detector.batch_size
 
     def submit(self, queries: Sequence[Query], origins: Sequence[Origin]) -> Future[list[Reply]]:
         future: Future[list[Reply]] = Future()
-        future.set_result(self._detector.score(queries))
+        try:
+            future.set_result(self._detector.score(queries))
+        except Exception as error:
+            log_fault(error)
+            future.set_exception(ScoringFault())
         return future

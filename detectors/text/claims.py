@@ -10,7 +10,7 @@ from groundwire.detectors.sources.windows import Windows
 from groundwire.detectors.text.plain import PlainReader
 from groundwire.detectors.text.ranges import Range
 from groundwire.detectors.text.terms import fold, punctuated
-from groundwire.streaming.segmenter import Sentence
+from groundwire.streaming.segmenter import Sentence, split_sentences
 
 _PRECEDING_CHARS = 600
 _QUESTION_CHARS, _PREVIOUS_CHARS, _HEADING_CHARS = 100, 80, 60
@@ -59,6 +59,12 @@ class ClaimReader:
         self._question = last_words(" ".join(dialogue.question.rpartition("\n")[2].split()), _QUESTION_CHARS)
         self._preceding = f"{dialogue.question[-_PRECEDING_CHARS:]}\n"
         self._heading = self._previous = ""
+
+    def recall(self, shown: str) -> None:
+        """Text that came before the answer's own, which its first sentence may lean on."""
+        for sentence in split_sentences(shown):
+            text = self._plain.read(sentence)[0]
+            self._remember(sentence, text, search_terms(text))
 
     def likely_windows(self) -> list[tuple[str, ...]]:
         """Those that an answer to the question will probably need."""

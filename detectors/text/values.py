@@ -5,7 +5,6 @@ from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
-import pint
 import regex
 from dateutil import parser as dates
 from text_to_num import text2num
@@ -79,6 +78,8 @@ _VALUE = regex.compile(
     rf"(?: ?(?P<scale>(?i:{'|'.join(_SCALES)}|(?<=\p{{Sc}}[\d.]{{1,30}})[mb]))\b)?"
     r"(?=(?:[ -]?(?:business |working |calendar )?(?P<unit>%|°?\p{L}+)(?P<last_half> and a half)?)?)"
 )
+# A pattern that ignores case takes these for ASCII letters, and `lower` does not make them so.
+_CASE_TWINS = str.maketrans("İıſ\u212a", "IisK")
 _PARTS = regex.compile(r"#(?:date|time) (\d\d?)[-:](\d\d?)")
 _FIELD_UNIT = regex.compile(r"(?r)\b(\p{L}+)\)?: $")  # as in "delay minutes: 90"
 # pint would also read "in", "a" and "are" as units.
@@ -106,7 +107,7 @@ _NAMES = dates.parserinfo()
 
 def find_values(text: str) -> list[Value]:
     values: list[Value] = []
-    for match in _VALUE.finditer(text):
+    for match in _VALUE.finditer(text if text.isascii() else text.translate(_CASE_TWINS)):
         if not values or match.start() >= values[-1].phrase_end:  # not the end of "an hour and a half"
             values += _read(match)
     return values
@@ -197,6 +198,8 @@ def _known_unit(word: str) -> str | None:
 
 @cache
 def _registry() -> Any:
+    import pint
+
     return pint.UnitRegistry()
 
 

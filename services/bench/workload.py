@@ -24,7 +24,7 @@ class Replayed(NamedTuple):
 
     @property
     def context(self) -> str:
-        sources, turns, _ = self.record.conversation
+        sources, turns, *_ = self.record.conversation
         return "\n\n".join([*(turn.text for turn in turns), *(source.text for source in sources)])
 
     def uncached(self) -> "Replayed":

@@ -57,7 +57,8 @@ def command(
     )
     failures: list[Exception] = []
     with explained(connection):
-        create_topics(connection, settings_from(options).partitions)
+        settings = settings_from(options)
+        create_topics(connection, settings.partitions, settings.retention_hours)
         with KafkaProducer(**connection.client_options(), metrics_enabled=False) as producer:
             for event in interleave(streams, in_flight, rate):
                 sent = producer.send(connection.answers_topic, encode(event), event.stream.encode())

@@ -2,6 +2,8 @@
 
 import signal
 import socket
+import time
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -11,6 +13,7 @@ from groundwire.services.cli.setting_options import setting_options, settings_fr
 from groundwire.services.settings import Settings, SettingsError, describe
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_READY_CHECK_SECONDS, _CUTTING_SECONDS = 0.1, 5
 
 
 @click.command("serve")
@@ -32,11 +35,15 @@ def command(**options: Any) -> None:
 
 def _check_surroundings(settings: Settings) -> None:
     """What would otherwise fail half a minute later, in a replica's log."""
+    from groundwire.services.review.store import ReviewStore
     from groundwire.services.telemetry.sdk import check_variables
-    from groundwire.streaming.log.topics import create_topics
+    from groundwire.services.tenants import read_tenants
 
     try:
         settings.require_key_off_loopback()
+        read_tenants(settings.tenants, settings.api_key)
+        if settings.review_db:
+            ReviewStore(settings).close()
         check_variables()
     except SettingsError as error:
         raise click.UsageError(str(error)) from None
@@ -49,19 +56,35 @@ def _check_surroundings(settings: Settings) -> None:
         ) from None
     if settings.connection:
         with explained(settings.connection):
-            create_topics(settings.connection, settings.partitions)
+            _try_kafka(settings)
 
-    from groundwire.detectors.bundle.bundle import Bundle, BundleError
+    from groundwire.detectors.bundle.bundle import Bundle
 
     try:
-        Bundle.open(settings.bundle)
-    except BundleError as error:
+        decision = Bundle.open(settings.bundle).manifest.decision
+        if settings.judge:
+            decision.doubt(settings.judge_share)
+    except ValueError as error:
         raise click.UsageError(str(error)) from None
+
+
+def _try_kafka(settings: Settings) -> None:
+    from groundwire.services.cluster.patience import create_topics
+    from groundwire.streaming.log.topics import is_away
+
+    try:
+        create_topics(settings)
+    except Exception as error:
+        if not is_away(error):
+            raise
+        click.echo(f"Waiting for Kafka: {error}", err=True)
 
 
 def _serve(settings: Settings, overrides: dict[str, Any]) -> None:
     import ray
     from ray import serve
+    from ray.exceptions import RayError
+    from ray.serve.exceptions import RayServeException
 
     from groundwire.detectors.bundle.bundle import Bundle
     from groundwire.services.cluster.app import build
@@ -69,6 +92,7 @@ def _serve(settings: Settings, overrides: dict[str, Any]) -> None:
 
     roles = Bundle.open(settings.bundle).manifest.profile.roles
     overrides |= shares(settings, len(roles), ray.cluster_resources())
+    ingress = None
     try:
         for number in _STOP_SIGNALS:  # after `ray.init`, which sets a handler that would not drain
             signal.signal(number, signal.default_int_handler)
@@ -76,14 +100,20 @@ def _serve(settings: Settings, overrides: dict[str, Any]) -> None:
             http_options={"host": settings.host, "port": settings.port},
             logging_config={"enable_access_log": False, "log_level": "WARNING"},
         )
-        serve.run(build(overrides), name="groundwire")
+        ingress = serve.run(build(overrides), name="groundwire")
+        while not ingress.ready.remote().result():
+            time.sleep(_READY_CHECK_SECONDS)
         source = f", judging {c.answers_topic} at {c.address}" if (c := settings.connection) else ""
         click.echo(f"Groundwire is ready on http://{settings.host}:{settings.port}{source}", err=True)
         while True:
             signal.pause()
     except KeyboardInterrupt:
         click.echo("Draining.", err=True)
-    except RuntimeError as error:
-        raise click.ClickException(f"the service did not start: {error}") from None
+        # Serve's own shutdown would cut every open connection at once. A second signal skips this.
+        with suppress(KeyboardInterrupt, TimeoutError, RayError, RayServeException):
+            if ingress:
+                ingress.broadcast("drain").results(timeout_s=settings.shutdown_seconds + _CUTTING_SECONDS)
+    except (RuntimeError, RayError) as error:
+        raise click.ClickException(f"the service did not start: {getattr(error, 'cause', error)}") from None
     finally:
         serve.shutdown()

@@ -36,7 +36,8 @@ def command(last: int, from_beginning: bool, follow: bool, as_json: bool, **opti
     connection = connection_from(options)
     as_json = as_json or not sys.stdout.isatty()
     with explained(connection), suppress(KeyboardInterrupt):
-        create_topics(connection, settings_from(options).partitions)
+        settings = settings_from(options)
+        create_topics(connection, settings.partitions, settings.retention_hours)
         for record in _records(connection, sys.maxsize if from_beginning else last, follow):
             try:
                 event = decode(record.value or b"", _EVENTS)

@@ -4,17 +4,18 @@ import asyncio
 import time
 from collections.abc import Mapping
 from contextlib import closing
+from functools import partial
 from threading import Event, Thread
 from typing import Any
 
-from groundwire.services.cluster.replica import Detectors, check_device, warm_engine
+from groundwire.services.cluster.patience import create_topics, patiently
+from groundwire.services.cluster.replica import Handles, check_device, warm_engine
 from groundwire.services.cluster.telemetry import ObservedReplica
 from groundwire.services.settings import load_settings
 from groundwire.services.telemetry.kafka import KafkaObserver
 from groundwire.services.telemetry.metrics import observe_worker
 from groundwire.services.telemetry.stream_trace import Traces
 from groundwire.streaming.log.kafka import KafkaLog
-from groundwire.streaming.log.topics import create_topics
 from groundwire.streaming.log.worker import Worker
 
 _DRAIN_SECONDS = 5
@@ -24,15 +25,17 @@ _HUNG_SECONDS = 120
 class AnalyzerReplica(ObservedReplica):
     _thread: Thread | None = None  # Serve calls `__del__` after a failed start too
 
-    def __init__(self, overrides: Mapping[str, Any], detectors: Detectors) -> None:
+    def __init__(self, overrides: Mapping[str, Any], handles: Handles) -> None:
         settings = load_settings(overrides)
         assert settings.connection
         self._start_telemetry(settings)
         traces: Traces = {}
-        self._partition_count = create_topics(settings.connection, settings.partitions)
+        self._partition_count = patiently(lambda: create_topics(settings))
         # Before joining the group, so that no partition waits for a model to load.
-        engine = warm_engine(settings, detectors, traces)
-        self._log = KafkaLog(settings.connection, settings.group, settings.session_seconds)
+        engine = warm_engine(settings, handles, traces)
+        self._log = patiently(
+            partial(KafkaLog, settings.connection, settings.group, settings.session_seconds)
+        )
         observer = KafkaObserver(traces, settings.connection, settings.group)
         self._worker = Worker(engine, self._log, settings.session_seconds, observer)
         observe_worker(self._worker)

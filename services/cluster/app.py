@@ -14,13 +14,15 @@ from groundwire.detectors.sentence.interface import Role
 from groundwire.services.cluster.analyzer import AnalyzerReplica
 from groundwire.services.cluster.detector import DetectorReplica
 from groundwire.services.cluster.ingress import IngressReplica
+from groundwire.services.cluster.judge import JudgeReplica
+from groundwire.services.cluster.review import ReviewReplica
 from groundwire.services.cluster.scaling import StreamsAndLag
 from groundwire.services.settings import Settings, SettingsError, describe, load_settings
 
 # Calls at a detector: the most, and what scaling aims at. A GPU pools many small ones into each batch.
 _CPU_CALLS, _GPU_CALLS = (4, 2), (64, 24)
 _HTTP_REQUESTS, _TARGET_HTTP_REQUESTS = 2_000, 200
-_INGRESS_CORES = 0.1
+_INGRESS_CORES, _WAITING_CORES = 0.1, 0.01
 _METRICS_SECONDS = 2
 
 
@@ -37,10 +39,15 @@ def build(args: dict[str, Any]) -> Application:
         raise SettingsError(f"Ray stores and shows `args`: give {secrets[0].name} as {secrets[0].variable}")
     settings = load_settings(args)
     settings.require_key_off_loopback()
-    detectors = {
-        role: _detector(role, args | own[role])
-        for role in Bundle.open(settings.bundle).manifest.profile.roles
+    manifest = Bundle.open(settings.bundle).manifest
+    scoring: dict[str, Application] = {
+        role: _detector(role, args | own[role]) for role in manifest.profile.roles
     }
+    needed = [role.title() for role in scoring]
+    if settings.judge:
+        manifest.decision.doubt(settings.judge_share)
+        scoring["judge"] = _single(settings, "Judge", JudgeReplica).bind(args)
+    review = {"review": _single(settings, "Review", ReviewReplica).bind(args)} if settings.review_db else {}
     engine_resources = _resources(settings.analyzer_cpus, settings.analyzer_gpus)
     ingress = _deployment(
         settings,
@@ -51,13 +58,13 @@ def build(args: dict[str, Any]) -> Application:
         _HTTP_REQUESTS,
     )
     if not settings.connection:
-        return ingress.bind(args, detectors, None)
+        return ingress.bind(args, scoring | review, needed)
     targets = {"target_streams": settings.analyzer_target_streams, "target_lag": settings.analyzer_target_lag}
     scaling = _scaling(
         settings, "analyzer", policy={"policy_function": StreamsAndLag, "policy_kwargs": targets}
     )
     analyzer = _deployment(settings, "Analyzer", AnalyzerReplica, engine_resources, scaling, _HTTP_REQUESTS)
-    return ingress.bind(args, {}, analyzer.bind(args, detectors))
+    return ingress.bind(args, {"analyzer": analyzer.bind(args, scoring), **review}, needed)
 
 
 def _detector(role: Role, args: dict[str, Any]) -> Application:
@@ -73,12 +80,16 @@ def _detector(role: Role, args: dict[str, Any]) -> Application:
     ).bind(args, role)
 
 
+def _single(settings: Settings, name: str, replica: Any) -> serve.Deployment:
+    return _deployment(settings, name, replica, _resources(_WAITING_CORES, 0), None, _HTTP_REQUESTS)
+
+
 def _deployment(
     settings: Settings,
     name: str,
     replica: Any,
     resources: dict[str, float],
-    scaling: dict[str, Any],
+    scaling: dict[str, Any] | None,
     requests: int,
 ) -> serve.Deployment:
     deployment: serve.Deployment = serve.deployment(
@@ -86,7 +97,7 @@ def _deployment(
         ray_actor_options=resources,
         autoscaling_config=scaling,
         max_ongoing_requests=requests,
-        health_check_period_s=2,
+        health_check_period_s=1,
         health_check_timeout_s=15,
         graceful_shutdown_wait_loop_s=0.5,
         graceful_shutdown_timeout_s=settings.shutdown_seconds,

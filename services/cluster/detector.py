@@ -8,6 +8,7 @@ from typing import Any
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.sentence.interface import Query, Reply, Role
 from groundwire.detectors.sentence.pooling import CallPool
+from groundwire.services.cluster.patience import patiently
 from groundwire.services.cluster.replica import WARM_UP, check_device, start_torch
 from groundwire.services.cluster.telemetry import ObservedReplica
 from groundwire.services.settings import load_settings
@@ -22,7 +23,9 @@ class DetectorReplica(ObservedReplica):
         processor = start_torch(settings)
         from groundwire.detectors.sentence.loading import load_sentence_detector
 
-        self._detector = load_sentence_detector(Bundle.open(settings.bundle), role, processor)
+        self._detector = patiently(
+            lambda: load_sentence_detector(Bundle.open(settings.bundle), role, processor)
+        )
         self._role = role
         self._hung_seconds = settings.detector_seconds * settings.detector_attempts
         self._busy_since: float | None = None

@@ -31,6 +31,7 @@ def local_ray() -> Iterator[None]:
             RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",  # under `uv run` it would copy the working directory
             RAY_DEDUP_LOGS="0",  # these two keep each line of a replica's log whole, and JSON
             RAY_DISABLE_WORKER_LOG_PREFIX="1",
+            RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH="groundwire.services.cluster.edge.middlewares",
             RAY_worker_niceness="0",  # by default the replicas yield to every other process
             RAY_enable_worker_prestart="0",  # an idle process for each core
             RAY_prestart_worker_first_driver="0",

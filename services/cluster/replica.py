@@ -9,13 +9,14 @@ import ray
 from ray.serve.handle import DeploymentHandle
 
 from groundwire.detectors.bundle.bundle import Bundle
-from groundwire.detectors.sentence.interface import Role
 from groundwire.services.cluster.dispatcher import RayDispatcher
+from groundwire.services.cluster.patience import patiently
 from groundwire.services.settings import Settings
 from groundwire.services.telemetry.calls import observed_calls
 from groundwire.services.telemetry.detector import ObservedDetector
 from groundwire.services.telemetry.metrics import observe_engine
 from groundwire.services.telemetry.stream_trace import Traces
+from groundwire.services.tenants import read_tenants
 from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import Done, Reason
 from groundwire.streaming.files.records import Record, record_events
@@ -23,7 +24,9 @@ from groundwire.streaming.files.records import Record, record_events
 if TYPE_CHECKING:
     from groundwire.detectors.nn.processor import Processor
 
-Detectors = Mapping[Role, DeploymentHandle[Any]]
+Handles = Mapping[
+    str, DeploymentHandle[Any]
+]  # by a sentence detector's role, or a deployment's name in lower case
 WARM_UP = Record(
     sources=["The bridge opened in 1932 and is 503 metres long."], answer="The bridge opened in 1958."
 )
@@ -51,26 +54,30 @@ def check_device() -> None:
         torch.cuda.synchronize()
 
 
-def warm_engine(settings: Settings, detectors: Detectors, traces: Traces) -> Engine:
+def warm_engine(settings: Settings, handles: Handles, traces: Traces) -> Engine:
     """Returns once an answer has been through it, and so through every sentence detector."""
     processor = start_torch(settings)
     from groundwire.detectors.detector import load_detector, load_tables
+    from groundwire.services.judge.calls import JudgeCalls
 
     load_tables()
+    bundle = Bundle.open(settings.bundle)
     dispatchers = {
-        role: RayDispatcher(handle, settings.detector_seconds, settings.detector_attempts)
-        for role, handle in detectors.items()
+        role: RayDispatcher(handles[role], settings.detector_seconds, settings.detector_attempts)
+        for role in bundle.manifest.profile.roles
     }
     observed = observed_calls(dispatchers, traces)
-    detector = load_detector(Bundle.open(settings.bundle), processor, observed, settings.cache_bytes)
+    detector = patiently(lambda: load_detector(bundle, processor, observed, settings.cache_bytes))
     # The detectors may still be downloading their models, and no real stream should fail for that.
     while (reason := _warm_up(Engine(detector))) == Reason.DETECTOR_DOWN:
         for dispatcher in dispatchers.values():
             dispatcher.wait_for_cool_off()
     if reason:
         raise RuntimeError(f"the warm-up answer ended unverified: {reason}")
-    engine = Engine(ObservedDetector(detector, traces), settings.limits)
-    observe_engine(engine)
+    if judge := handles.get("judge"):  # only now, so that the warm-up sends it nothing
+        detector.use_judge(JudgeCalls(settings, traces, judge.ask.remote))
+    engine = Engine(ObservedDetector(detector, traces), settings.limits, threshold=settings.threshold)
+    observe_engine(engine, {tenant.name for tenant in read_tenants(settings.tenants).values()})
     return engine
 
 

@@ -1,7 +1,8 @@
 """Who may call: holders of the key or, where there is none, this machine's own programs."""
 
-import hmac
+from collections.abc import Mapping
 from contextlib import suppress
+from hashlib import sha256
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -9,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from groundwire.services.http.errors import ApiError
 from groundwire.services.settings import is_loopback
+from groundwire.services.tenants import OPERATOR, TENANT, Tenant
 
 KEY_HEADER = "x-groundwire-key"  # leaves `Authorization` free for the caller's own upstream key
 SUBPROTOCOL = "groundwire"
@@ -22,8 +24,9 @@ _PAGE_FOLDERS = ("/console/", "/docs/assets/")
 class AccessControl:
     """ASGI middleware. A path is private unless it is listed above."""
 
-    def __init__(self, app: ASGIApp, key: str | None) -> None:
-        self._app, self._key = app, key
+    def __init__(self, app: ASGIApp, keys: Mapping[str, Tenant]) -> None:
+        # By digest, so that the time of a look-up tells nothing about a key.
+        self._app, self._tenants = app, {sha256(key.encode()).digest(): own for key, own in keys.items()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None if scope["type"] == "lifespan" else self._refusal(HTTPConnection(scope))
@@ -38,13 +41,15 @@ class AccessControl:
         path = caller.scope["path"]
         if path in _PROBES:
             return None
-        if not self._key and not _is_local(caller):
+        if not self._tenants and not _is_local(caller):
             return ApiError(403, "not_local", "Without GROUNDWIRE_API_KEY, only localhost is served.")
         if path in _PAGES or path.startswith(_PAGE_FOLDERS):
             return None
         if _is_cross_origin(caller):
             return ApiError(403, "cross_origin", "Requests from another site's pages are refused.")
-        if self._key and not any(hmac.compare_digest(key, self._key.encode()) for key in _keys(caller)):
+        known = (self._tenants.get(sha256(key).digest()) for key in _keys(caller))
+        caller.scope[TENANT] = next(filter(None, known), None) if self._tenants else OPERATOR
+        if caller.scope[TENANT] is None:
             return ApiError(401, "invalid_api_key", "Send Groundwire's key as `Authorization: Bearer KEY`.")
         return None
 

@@ -1,12 +1,22 @@
 """Errors in the shape that OpenAI's SDKs read."""
 
 import logging
+from http import HTTPStatus
 
 from msgspec import Struct
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
-from groundwire.streaming.client.errors import EventTooLarge, GuardError, ProviderError, VerdictTimeout
+from groundwire.services.tenants import NotAllowed
+from groundwire.streaming.client.errors import (
+    EventTooLarge,
+    GuardError,
+    ProviderError,
+    ShuttingDown,
+    TooManyStreams,
+    VerdictTimeout,
+)
 from groundwire.streaming.events import encode
 from groundwire.streaming.files.records import MalformedRecord
 
@@ -37,7 +47,7 @@ class ApiError(Exception):
         return Response(encode(self.body), self.status, challenge, "application/json")
 
 
-EXPECTED_ERRORS = (ApiError, GuardError, MalformedRecord)
+EXPECTED_ERRORS = (ApiError, GuardError, MalformedRecord, NotAllowed, HTTPException)
 
 
 def as_api_error(error: Exception) -> ApiError:
@@ -47,6 +57,17 @@ def as_api_error(error: Exception) -> ApiError:
             return error
         case MalformedRecord():
             return ApiError(400, "invalid_field", str(error))
+        case NotAllowed():
+            return ApiError(403, "not_allowed", str(error))
+        case HTTPException():
+            status = HTTPStatus(error.status_code)
+            return ApiError(
+                status.value, status.name.lower(), f"{status.phrase}. The routes are listed at /docs."
+            )
+        case TooManyStreams():
+            return ApiError(429, error.reason, str(error))
+        case ShuttingDown():
+            return ApiError(503, error.reason, str(error))
         case EventTooLarge():
             return ApiError(413, error.reason, str(error))
         case ProviderError():
@@ -58,4 +79,6 @@ def as_api_error(error: Exception) -> ApiError:
 
 
 async def respond_to_error(_: HTTPConnection, error: Exception) -> Response:
-    return as_api_error(error).response()
+    response = as_api_error(error).response()
+    response.headers.update(error.headers or {} if isinstance(error, HTTPException) else {})
+    return response

@@ -11,6 +11,7 @@ from groundwire.services.http.live.recent import RecentStream
 from groundwire.services.http.proxy.codecs.chat import ChatRequest
 from groundwire.services.http.proxy.request import GuardOptions
 from groundwire.services.http.sockets import Rejection
+from groundwire.services.review.store import Label
 from groundwire.streaming.events import Inbound, Outbound
 from groundwire.streaming.files.records import Record, Result
 
@@ -29,6 +30,9 @@ def _json(schema: Json, **more: object) -> Json:
     return {"application/json": {"schema": schema, **more}}
 
 
+_OBJECT = _json({"type": "object"})
+
+
 def openapi_document() -> Json:
     shapes = (
         Record,
@@ -39,10 +43,11 @@ def openapi_document() -> Json:
         Inbound,
         Outbound | Rejection,
         list[RecentStream],
+        Label,
         ErrorBody,
     )
     schemas, components = msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
-    record, options, result, chat, guard, inbound, outbound, recent, error = schemas
+    record, options, result, chat, guard, inbound, outbound, recent, label, error = schemas
 
     def operation(
         summary: str, reply: str, content: Json, body: Json | None = None, status: str = "200"
@@ -57,7 +62,7 @@ def openapi_document() -> Json:
     guarded = {"type": "object", "properties": {"groundwire": guard}}
 
     def probe(summary: str) -> Json:
-        return {"get": operation(summary, "Yes.", _json({"type": "object"})) | {"security": []}}
+        return {"get": operation(summary, "Yes.", _OBJECT) | {"security": []}}
 
     paths = {
         "/v1/check": {
@@ -81,7 +86,7 @@ def openapi_document() -> Json:
                 "Guard a chat completion of the configured upstream",
                 "The upstream's reply. Each choice's `groundwire` is a `Result`; in a stream it is an "
                 "`Alert`, a `Verdict` or, last, the `Result`. A cut choice ends with `content_filter`.",
-                _json({"type": "object"}) | {"text/event-stream": {"schema": {"type": "string"}}},
+                _OBJECT | {"text/event-stream": {"schema": {"type": "string"}}},
                 _json({"allOf": [chat, guarded]}, example=_CHAT),
             )
         },
@@ -90,7 +95,7 @@ def openapi_document() -> Json:
                 "post": operation(
                     f"Guard a reply of the upstream's {name} API",
                     f"The upstream's reply, with the `Result` as `groundwire`. A cut one ends with `{stop}`.",
-                    _json({"type": "object"}) | {"text/event-stream": {"schema": {"type": "string"}}},
+                    _OBJECT | {"text/event-stream": {"schema": {"type": "string"}}},
                     _json(guarded),
                 )
             }
@@ -99,11 +104,21 @@ def openapi_document() -> Json:
                 ("messages", "Anthropic Messages", "refusal"),
             )
         },
-        "/v1/models": {
-            "get": operation("List the upstream's models", "Its reply.", _json({"type": "object"}))
-        },
+        "/v1/models": {"get": operation("List the upstream's models", "Its reply.", _OBJECT)},
         "/v1/recent": {
             "get": operation("List recent streams", "The newest first, with no text.", _json(recent))
+        },
+        "/v1/reviews": {
+            "get": operation("List the streams kept for review", "A page, and what the labels say.", _OBJECT)
+        },
+        "/v1/reviews/{stream}": {
+            "parameters": [{"name": "stream", "in": "path", "required": True, "schema": {"type": "string"}}],
+            "get": operation("Read a kept stream", "Its text, spans and evidence.", _OBJECT),
+            "put": operation("Label a kept stream", "What the labels now say.", _OBJECT, _json(label)),
+            "delete": operation("Delete kept streams, by their id or the caller's", "How many.", _OBJECT),
+        },
+        "/v1/labels": {
+            "get": operation("Export the labels", "For `calibrate` and `train`.", {"application/jsonl": {}})
         },
         "/metrics": {
             "get": operation("Read the metrics of all replicas", "For Prometheus.", {"text/plain": {}})

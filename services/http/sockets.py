@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from groundwire.services.http.access import SUBPROTOCOL
+from groundwire.services.http.callers import Caller
 from groundwire.services.settings import Settings
-from groundwire.streaming.client.errors import GuardError, TransportError, VerdictTimeout
+from groundwire.services.tenants import NotAllowed
+from groundwire.streaming.client.errors import GuardError, ShuttingDown, TransportError, VerdictTimeout
 from groundwire.streaming.client.sequencer import Sequencer
 from groundwire.streaming.events import (
     End,
@@ -27,12 +29,11 @@ from groundwire.streaming.events import (
     decode_inbound,
     encode,
 )
-from groundwire.streaming.transport import Transport
 
 MOST_OPEN_STREAMS = 256
-MOST_UNSENT_BYTES = 16_000_000
+_IDLE_CHECK_SECONDS = 0.1
 _REMEMBERED_STREAMS = 4096
-_POLICY_VIOLATION, _MESSAGE_TOO_BIG = 1008, 1009
+_GOING_AWAY, _MESSAGE_TOO_BIG = 1001, 1009
 
 
 class Rejection(Struct, frozen=True, tag="error"):
@@ -46,7 +47,11 @@ class _Addressed(Struct):
     stream: StreamId
 
 
-_ADDRESSED = msgspec.json.Decoder(_Addressed)
+class _Chosen(Struct):
+    policy: str | None = None  # unlike a `Start`, it tells whether the caller named one
+
+
+_ADDRESSED, _CHOSEN = msgspec.json.Decoder(_Addressed), msgspec.json.Decoder(_Chosen)
 
 
 class _Lane:
@@ -62,50 +67,51 @@ class _Lane:
 class StreamsSocket:
     """One connection."""
 
-    def __init__(self, socket: WebSocket, transport: Transport, settings: Settings) -> None:
-        self._socket, self._transport, self._settings = socket, transport, settings
+    def __init__(self, socket: WebSocket, caller: Caller, settings: Settings, closing: asyncio.Event) -> None:
+        """Once `closing` is set it takes no new stream, and closes when the open ones have ended."""
+        self._socket, self._caller, self._settings, self._closing = socket, caller, settings, closing
         self._loop = asyncio.get_running_loop()
         self._lanes: dict[str, _Lane] = {}
-        self._finished: OrderedDict[str, None] = OrderedDict()  # their late deltas get no second `done`
-        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
-        self._unsent_bytes = 0
+        self._finished: OrderedDict[str, str] = OrderedDict()  # their late deltas get no second `done`
+        self._outbox: asyncio.Queue[bytes | tuple[int, str]] = asyncio.Queue()  # events, and how to close
 
     async def run(self) -> None:
         offered = self._socket.scope.get("subprotocols", ())
         await self._socket.accept(SUBPROTOCOL if SUBPROTOCOL in offered else None)
-        writer = asyncio.create_task(self._write())
+        tasks = [
+            asyncio.create_task(own) for own in (self._read_all(), self._write(), self._close_when_idle())
+        ]
         try:
-            refusal = await self._read_all()
+            await next(asyncio.as_completed(tasks[:2]))
         finally:
-            writer.cancel()
+            for task in tasks:
+                task.cancel()
             for name in list(self._lanes):
                 self._close(name)
-        if refusal:  # last, as it waits for a caller that does not read
-            with suppress(WebSocketDisconnect):
-                await self._socket.close(*refusal)
 
-    async def _read_all(self) -> tuple[int, str] | None:
-        """Until the caller leaves, or passes a limit: then the code and the reason to close with."""
+    async def _read_all(self) -> None:
         while (message := await self._socket.receive())["type"] == "websocket.receive":
             data = message.get("bytes") or (message.get("text") or "").encode()
-            if len(data) > self._settings.body_bytes:
-                return _MESSAGE_TOO_BIG, f"a message may have at most {self._settings.body_bytes:,} bytes"
-            if self._unsent_bytes > MOST_UNSENT_BYTES:
-                return _POLICY_VIOLATION, f"more than {MOST_UNSENT_BYTES:,} bytes of events are unread"
+            if len(data) > (most := self._settings.body_bytes):
+                self._outbox.put_nowait((_MESSAGE_TOO_BIG, f"a message may have at most {most:,} bytes"))
+                await asyncio.Future()  # until it is sent
             self._read(data)
-        return None
+
+    async def _close_when_idle(self) -> None:
+        await self._closing.wait()
+        while self._lanes:
+            await asyncio.sleep(_IDLE_CHECK_SECONDS)
+        self._outbox.put_nowait((_GOING_AWAY, "the service is shutting down"))
 
     def _post(self, event: Outbound | Rejection) -> None:
-        data = encode(event)
-        self._unsent_bytes += len(data)
-        self._outbox.put_nowait(data)
+        self._outbox.put_nowait(encode(event))
 
     async def _write(self) -> None:
+        """It never waits for the caller: `BoundedSockets` holds what is unread."""
         with suppress(WebSocketDisconnect):
-            while True:
-                data = await self._outbox.get()
+            while isinstance(data := await self._outbox.get(), bytes):
                 await self._socket.send_text(data.decode())
-                self._unsent_bytes -= len(data)
+            await self._socket.close(*data)
 
     def _read(self, data: bytes) -> None:
         try:
@@ -117,28 +123,39 @@ class StreamsSocket:
         if name not in self._lanes:
             if name in self._finished and not isinstance(event, Start):
                 return
-            if len(self._lanes) >= MOST_OPEN_STREAMS:
-                self._give_up(name, self._lanes.setdefault(name, _Lane()), Reason.OVERLOADED.value)
+            if len(self._lanes) >= MOST_OPEN_STREAMS or self._closing.is_set():
+                reason = ShuttingDown.reason if self._closing.is_set() else Reason.OVERLOADED.value
+                self._give_up(name, self._lanes.setdefault(name, _Lane()), reason)
                 return
         try:
-            self._forward(event)
+            self._forward(self._as_allowed(event, data) if isinstance(event, Start) else event)
+        except NotAllowed as error:
+            self._reject(data, str(error), "not_allowed")
         except GuardError as error:
             self._deliver(name, self._lanes[name], error)
 
-    def _reject(self, data: bytes, message: str) -> None:
+    def _as_allowed(self, start: Start, data: bytes) -> Start:
+        policy = decode(data, _CHOSEN).policy if self._caller.tenant.name else start.policy
+        chosen = self._caller.tenant.choose_scoring(policy, start.threshold)
+        caller_id = start.caller_id or start.stream
+        return replace(
+            start, **chosen, caller_id=caller_id, continues=self._finished.get(start.continues or "")
+        )
+
+    def _reject(self, data: bytes, message: str, reason: str = Reason.MALFORMED_EVENT.value) -> None:
         name = None
         with suppress(MalformedEvent):
             name = decode(data, _ADDRESSED).stream
         self._post(Rejection(name, message))
         if name is not None and (name in self._lanes or name not in self._finished):
-            self._give_up(name, self._lanes.setdefault(name, _Lane()), Reason.MALFORMED_EVENT.value)
+            self._give_up(name, self._lanes.setdefault(name, _Lane()), reason)
 
     def _forward(self, event: Inbound) -> None:
         name = event.stream
         if not (lane := self._lanes.get(name)):
             lane = self._lanes[name] = _Lane()
-            self._transport.listen(lane.id, partial(self._hear, name, lane))
-        self._transport.send(replace(event, stream=lane.id))
+            self._caller.listen(lane.id, partial(self._hear, name, lane))
+        self._caller.send(replace(event, stream=lane.id))
         lane.sent_seq = max(lane.sent_seq, event.seq)
         lane.ended |= isinstance(event, End)
         self._restart_timer(name, lane)
@@ -175,11 +192,8 @@ class StreamsSocket:
             lane.timer.cancel()
         if lane.sent_seq >= 0 and not lane.ended:
             with suppress(GuardError):
-                self._transport.send(End(lane.id, lane.sent_seq + 1, aborted=True))
-        self._transport.forget(lane.id)
-        self._remember(name)
-
-    def _remember(self, name: str) -> None:
-        self._finished[name] = None
+                self._caller.send(End(lane.id, lane.sent_seq + 1, aborted=True))
+        self._caller.forget(lane.id)
+        self._finished[name] = lane.id
         if len(self._finished) > _REMEMBERED_STREAMS:
             self._finished.popitem(last=False)

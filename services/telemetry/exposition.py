@@ -26,9 +26,13 @@ class LocalMetrics:
 class MetricsPage:
     """The format wants each family once, with all its series together."""
 
-    def __init__(self, families: Iterable[Metric]) -> None:
+    def __init__(self, families: Iterable[Metric], tenant: str = "") -> None:
+        """A tenant is shown only its own series."""
         self._families: dict[str, Metric] = {}
         for family in families:
+            family.samples = [
+                own for own in family.samples if not tenant or own.labels.get("tenant") == tenant
+            ]
             if (first := self._families.setdefault(family.name, family)) is not family:
                 first.samples += family.samples
 

@@ -1,7 +1,8 @@
-"""Every metric. A label's values come from a fixed list, never from a record."""
+"""Every metric. A label's values come from a fixed list or the tenants file, never from a record."""
 
-from collections.abc import Callable
-from typing import get_args
+from collections.abc import Callable, Collection
+from itertools import product
+from typing import Literal, get_args
 
 from opentelemetry.metrics import Observation, get_meter
 
@@ -11,6 +12,7 @@ from groundwire.streaming.log.interface import Cause
 from groundwire.streaming.log.worker import Worker
 
 _meter = get_meter("groundwire")
+_tenants: set[str] = set()
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
 
 VERDICT_LAG = _meter.create_histogram(
@@ -34,17 +36,28 @@ BATCH_DURATION = _meter.create_histogram(
 TOKENS = _meter.create_counter("groundwire.tokens", "{token}", "Tokens given to the analyzer.")
 RESULTS = _meter.create_counter("groundwire.results", "{stream}", "Streams that ended.")
 REJECTED = _meter.create_counter("groundwire.rejected", "{record}", "Records that no stream could take.")
+JUDGE_CALLS = _meter.create_counter("groundwire.judge.calls", "{sentence}", "Sentences sent to the judge.")
+JUDGE_TOKENS = _meter.create_counter("groundwire.judge.tokens", "{token}", "As the judge's API reports them.")
+# The first three are its opinions, of which `flagged` and `cleared` overrule the detectors.
+JudgeOutcome = Literal[
+    "agreed", "flagged", "cleared", "timeout", "rate_limited", "refused", "unreachable", "nonsense"
+]
 
 
 def result_labels(status: str, reason: str | None) -> dict[str, str]:
     return {"status": status, "reason": reason or "none"}
 
 
-def observe_engine(engine: Engine) -> None:
+def tenant_labels(name: str | None) -> dict[str, str]:
+    return {"tenant": name if name and name in _tenants else "none"} if _tenants else {}
+
+
+def observe_engine(engine: Engine, tenants: Collection[str] = ()) -> None:
     """Counters start at zero, or Prometheus would see no increase in the first of each kind."""
-    for status in get_args(Status):
+    _tenants.update(tenants)
+    for status, tenant in product(get_args(Status), [None, *tenants]):
         for reason in [reason.value for reason in Reason] if status == "unverified" else [None]:
-            RESULTS.add(0, result_labels(status, reason))
+            RESULTS.add(0, result_labels(status, reason) | tenant_labels(tenant))
     _gauge("groundwire.streams.open", "Streams without a `done`.", lambda: engine.open_streams)
     _gauge("groundwire.streams.waiting", "Open streams not yet admitted.", lambda: engine.waiting_streams)
     _gauge("groundwire.cache.use", "The share of the cache in use.", lambda: engine.detector.cache_use)

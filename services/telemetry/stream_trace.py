@@ -40,7 +40,7 @@ class StreamTrace:
         """`written`, here and below, is when Kafka took the event. Without Kafka it is None."""
         self._stream, self.span, self.sampled = stream, span, span.is_recording()
         self._through_kafka = written is not None
-        self._next_seq = 1
+        self._next_seq, self._tenant = 1, metrics.tenant_labels(None)
         self._arrivals = deque([self._arrival(0, written)], _REMEMBERED_DELTAS)
         self._sentences: dict[int, _Sentence] = {}  # without a verdict, by their end in the answer
         self._closed_sentences = 0
@@ -48,7 +48,10 @@ class StreamTrace:
         self._note_wait(self._arrivals[0], span)
 
     def receive(self, event: Inbound, written: int | None = None) -> None:
-        if event.seq == self._next_seq and not isinstance(event, Start):
+        if isinstance(event, Start):
+            self._tenant = metrics.tenant_labels(event.tenant_name)
+            self.span.set_attributes({f"groundwire.{name}": own for name, own in self._tenant.items()})
+        elif event.seq == self._next_seq:
             self._next_seq += 1
             if chars := len(event.text) if isinstance(event, Delta) else math.inf:
                 self._arrivals.append(self._arrival(self._arrivals[-1].chars + chars, written))
@@ -101,9 +104,13 @@ class StreamTrace:
         while self._sentences:
             seq, closed, span = self._sentences.pop(next(iter(self._sentences)))
             if seq == verdict.seq:
-                metrics.VERDICT_LAG.record(max(0, time_ns() - closed) / 1e9)
+                metrics.VERDICT_LAG.record(max(0, time_ns() - closed) / 1e9, self._tenant)
                 span.set_attributes(
-                    {"groundwire.score": verdict.score, "groundwire.spans": len(verdict.spans)}
+                    {
+                        "groundwire.score": verdict.score,
+                        "groundwire.spans": len(verdict.spans),
+                        "groundwire.decided_by": str(verdict.decided_by),
+                    }
                 )
                 span.end()
                 return span
@@ -112,7 +119,7 @@ class StreamTrace:
         return self.span
 
     def _report(self, done: Done) -> None:
-        metrics.RESULTS.add(1, metrics.result_labels(done.status, done.reason))
+        metrics.RESULTS.add(1, metrics.result_labels(done.status, done.reason) | self._tenant)
         evaluation: dict[str, str | float] = {
             "gen_ai.evaluation.name": "hallucination",
             "gen_ai.evaluation.score.label": done.status,

@@ -1,7 +1,7 @@
 """Checks records and guards streams, over any transport."""
 
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Mapping, Sequence
 from typing import Any, Self, TypedDict, Unpack, get_args
 from uuid import uuid4
 
@@ -9,7 +9,10 @@ import msgspec
 
 from groundwire.streaming.client.gate import Gate, Item, Mode
 from groundwire.streaming.client.pending import PendingResult
-from groundwire.streaming.client.relay import OpenSession, arelay, relay
+from groundwire.streaming.client.relay import OpenSession, as_chunks
+from groundwire.streaming.client.attempts import Restart, aattempt, attempt
+from groundwire.streaming.client.repair import NOT_WITH_PASS_THROUGH, Attempting, Attempts, ReplyPolicy
+from msgspec.structs import replace
 from groundwire.streaming.client.session import Session
 from groundwire.streaming.events import Offsets, Policy, Source, Start
 from groundwire.streaming.files.records import Record, Result, parse_record, record_events
@@ -18,22 +21,33 @@ from groundwire.streaming.transport import Transport
 Sources = str | Source | Iterable[Any]  # see `streaming.sources`
 
 
-class Options(TypedDict, total=False):
+class _Scoring(TypedDict, total=False):
     """As in a `start` event."""
 
-    policy: Policy
     threshold: float | None
     offsets: Offsets
 
 
-class CheckOptions(Options, total=False):
+class _Context(_Scoring, total=False):
     messages: Sequence[Any] | None  # OpenAI chat messages: all that came before the answer
     pasted_context: bool
 
 
-class StreamOptions(CheckOptions, total=False):
+class Options(_Scoring, total=False):
+    policy: Policy
+
+
+class CheckOptions(_Context, total=False):
+    policy: Policy
+
+
+class StreamOptions(_Context, total=False):
+    policy: ReplyPolicy
     word_scores: bool
     reasoning_first: bool  # the answer begins with reasoning that has only its closing tag
+    restart: Restart | None  # for `repair`
+    repair_attempts: int
+    fallback: str | None  # shown in place of what is blocked or unverified
 
 
 class Client:
@@ -44,8 +58,9 @@ class Client:
     """
 
     def __init__(
-        self, transport: Transport, *, timeout: float | None = None, fail_open: bool = False
+        self, transport: Transport, *, timeout: float | None = None, fail_open: bool = False, threshold: float | None = None
     ) -> None:
+        self._threshold = threshold
         self._transport, self._timeout, self._fail_open = transport, timeout, fail_open
 
     def __enter__(self) -> Self:
@@ -105,6 +120,7 @@ class Client:
         """Sends a record, `chunk` characters to a delta. Then call `result`, `aresult` or `abandon`."""
         record = record if isinstance(record, Record) else parse_record(record)
         stream = _start(record, "", options).stream
+        options["threshold"] = options.get("threshold") or self._threshold
         pending = PendingResult(self._transport, stream, record.id, self._timeout, self._fail_open)
         return pending.send(record_events(record, stream, chunk=chunk, **options))
 
@@ -122,9 +138,7 @@ class Client:
 
         `hold_back` yields text once it is released; `pass_through` yields it at once, and its verdict later.
         """
-        if isinstance(deltas, AsyncIterable) and not isinstance(deltas, Iterable):
-            raise TypeError("`stream` takes an iterable: use `astream` for an async one")
-        return relay(_chunks(deltas), self._session(sources, question, mode, id_prefix, options))
+        return attempt(as_chunks(deltas), *self._attempts(sources, question, mode, id_prefix, options))
 
     def astream(
         self,
@@ -137,23 +151,38 @@ class Client:
         **options: Unpack[StreamOptions],
     ) -> AsyncGenerator[Item, None]:
         """`stream`, for `async for`."""
-        chunks = deltas if isinstance(deltas, AsyncIterable) else _chunks(deltas)
-        return arelay(chunks, self._session(sources, question, mode, id_prefix, options))
+        chunks = as_chunks(deltas, may_be_async=True)
+        return aattempt(chunks, *self._attempts(sources, question, mode, id_prefix, options))
 
-    def _session(
+    def _attempts(
         self,
         sources: Sources | None,
         question: str | None,
         mode: Mode,
         id_prefix: str,
         options: StreamOptions,
-    ) -> OpenSession:
+    ) -> tuple[Attempting, Callable[[], OpenSession], Restart | None]:
         if mode not in get_args(Mode):
             raise ValueError("`mode` is 'hold_back' or 'pass_through'")
         record, rest = _record("", sources, question, options)
-        reasoning_first = rest.pop("reasoning_first", False)
-        gate = Gate(_start(record, id_prefix, rest), mode, fail_open=self._fail_open, reasoning_first=reasoning_first)
-        return lambda wake: Session(self._transport, gate, self._timeout, wake)
+        reasoning_first, fallback = rest.pop("reasoning_first", False), rest.pop("fallback", None)
+        restart, attempts = rest.pop("restart", None), msgspec.convert(rest.pop("repair_attempts", 2), Attempts)
+        if repairs := rest.get("policy") == "repair":
+            if mode == "pass_through":
+                raise ValueError(NOT_WITH_PASS_THROUGH)
+            if not callable(restart):
+                raise ValueError("`repair` needs `restart`: a function that has the LLM go on")
+            rest["policy"] = "block"
+        first = _start(record, id_prefix, rest)
+        first = replace(first, threshold=first.threshold or self._threshold)
+        answer = Attempting(first, attempts if repairs else None, msgspec.convert(fallback, str | None))
+
+        def next_session() -> OpenSession:
+            start, seam = answer.next_attempt(id_prefix + uuid4().hex) if answer.repair else (first, None)
+            gate = Gate(start, mode, fail_open=self._fail_open, reasoning_first=reasoning_first, seam=seam)
+            return lambda wake: Session(self._transport, gate, self._timeout, wake)
+
+        return answer, next_session, restart
 
 
 def _record(
@@ -172,9 +201,3 @@ def _start(record: Record, id_prefix: str, options: Mapping[str, Any]) -> Start:
     # Never the caller's id alone: one that is used again could get an earlier answer's verdicts.
     stream = id_prefix + uuid4().hex
     return msgspec.convert({"stream": stream, "seq": 0, **record.start_fields(), **options}, Start)
-
-
-def _chunks(deltas: Iterable[object]) -> Iterable[object]:
-    if not isinstance(deltas, Iterable):
-        raise TypeError(f"`{type(deltas).__name__}` is not a stream of deltas: is `await` or `with` missing?")
-    return [deltas] if isinstance(deltas, str) else deltas

@@ -13,6 +13,18 @@ class TransportError(GuardError):
     reason = "unreachable"
 
 
+class ShuttingDown(TransportError):
+    """The service was told to stop, and the stream did not finish in its time."""
+
+    reason = "shutting_down"
+
+
+class TooManyStreams(GuardError):
+    """The tenant has all of its share open."""
+
+    reason = "overloaded"
+
+
 class EventTooLarge(GuardError, ValueError):
     """An event does not fit one Kafka record."""
 

@@ -4,6 +4,8 @@ from collections import deque
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
+from groundwire.streaming.client.seam import Seam
 
 from groundwire.streaming.client.sequencer import Sequencer
 from groundwire.streaming.client.thinking import ThinkSplitter
@@ -12,6 +14,14 @@ from groundwire.streaming.offsets import SurrogateJoiner, measure, prefix
 from groundwire.streaming.segmenter import Segmenter, Sentence
 
 Mode = Literal["hold_back", "pass_through"]
+
+
+class Withheld(Struct, frozen=True):
+    """A flagged sentence that was not shown."""
+
+    at: int  # where it would have stood in the answer
+    text: str
+    spans: list[Span]  # their offsets count in `text`
 
 
 class Item(Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_defaults=True):
@@ -24,6 +34,8 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_defa
     retract_from: int | None = None  # in pass-through mode: take back what was shown from this offset on
     thinking: str = ""  # of a leading <think> block; unchecked, and not counted in offsets
     chunk: Any = None  # a provider's chunk, untouched, once all the answer text in it and before it is out
+    withheld: Withheld | None = None  # under `block` and `repair`
+    is_cut: bool = False  # with `done`: the reply stops short, so `text` is the fallback, if there is one
 
     @property
     def spans(self) -> list[Span]:
@@ -38,13 +50,16 @@ class Gate:
     With `fail_open`, an `unverified` stream goes on unchecked instead.
     """
 
-    def __init__(self, start: Start, mode: Mode = "hold_back", *, fail_open: bool = False, reasoning_first: bool = False) -> None:
+    def __init__(self, start: Start, mode: Mode = "hold_back", *, fail_open: bool = False, reasoning_first: bool = False, seam: Seam | None = None) -> None:
         self.stream = start.stream
         self.finished = False  # the `done` item is out: stop reading the LLM
         self._unit, self.fail_open = start.offsets, fail_open
         self._holding = mode != "pass_through"
         self._joiner, self._splitter = SurrogateJoiner(), ThinkSplitter(reasoning_first)
         self._segmenter, self._sequencer = Segmenter(), Sequencer()
+        self._seam = seam
+        self._unjudged = ""
+        self._withheld: Withheld | None = None
         self._events: list[Inbound] = [start]
         self._items: list[Item] = []
         self._held: deque[str | Item] = deque()
@@ -93,6 +108,7 @@ class Gate:
                 self._items.append(Item(alert=new))
             elif isinstance(new, Verdict):
                 self._release = max(self._release, new.release)
+                self._pass_sentence(new)
                 self._let_out(new)
         self._advance()
         return bool(fresh)
@@ -101,8 +117,16 @@ class Gate:
         """Ends the stream from this side: `unverified`, unless it is blocked. False if it had its `done`."""
         return self.receive(self._sequencer.told.done(self.stream, reason))
 
+    def _pass_sentence(self, verdict: Verdict) -> None:
+        text = prefix(self._unjudged, verdict.end - verdict.start, self._unit)
+        self._unjudged = self._unjudged[len(text) :]
+        if verdict.release < verdict.end:
+            spans = [replace(s, start=s.start - verdict.start, end=s.end - verdict.start) for s in verdict.spans]
+            self._withheld = Withheld(verdict.start, text, spans)
+
     def _take_in(self, text: str, *, last: bool) -> None:
         thinking, answer = self._splitter.feed(self._joiner.feed(text, last=last), last=last)
+        answer = self._seam.feed(answer, last=last) if self._seam else answer
         if thinking:
             self._held.append(Item(thinking=thinking))
         if answer:
@@ -112,8 +136,9 @@ class Gate:
             self._written += measure(answer, self._unit)
         if answer and not self._sequencer.done:
             self._send_delta(answer)
+            self._unjudged += answer
             self._sentences += sum(isinstance(part, Sentence) for part in self._segmenter.feed(answer))
-        if not (self._splitter.undecided or self._joiner.holding):
+        if not (self._splitter.undecided or self._joiner.holding or (self._seam and self._seam.holding)):
             self._held += self._unplaced
             self._unplaced.clear()
 
@@ -139,7 +164,7 @@ class Gate:
         if done and (self._ended or withheld):
             self.finished = True
             retract = self._release if withheld and self._shown > self._release else None
-            self._items.append(Item(done=done, retract_from=retract))
+            self._items.append(Item(done=done, retract_from=retract, withheld=self._withheld, is_cut=withheld))
             if not self._ended:
                 self._send_end(aborted=True)
 

@@ -7,11 +7,13 @@ from threading import Event, Thread
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError
+from kafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError, RetriableError
+from time import monotonic
+from groundwire.streaming.client.partitions import Partitions
 
 from groundwire.streaming.client.errors import EventTooLarge, TransportError
 from groundwire.streaming.client.listeners import Listeners
-from groundwire.streaming.events import Alert, Inbound, MalformedEvent, Start, decode_outbound, encode
+from groundwire.streaming.events import Alert, Inbound, MalformedEvent, Start, abandoning, decode_outbound, encode
 from groundwire.streaming.log.connection import Connection
 from groundwire.streaming.log.spans import processing, send_in_span
 from groundwire.streaming.transport import Listener
@@ -19,18 +21,20 @@ from groundwire.streaming.transport import Listener
 MAX_EVENT_BYTES = 1_000_000  # with its key and framing, within a broker's default limit of 1 MiB
 _CONNECT_MS = 10_000
 _METADATA_MS = 10_000  # how soon a partition that is added is seen
-_POLL_MS = 250
+_POLL_MS, _FETCH_WAIT_MS = 50, 100  # a partition that is newly wanted waits for both
+_SURVEY_SECONDS, _SURVEY_MS, _SURVEYS_MISSED = 2.0, 2_000, 3
 _FLUSH_SECONDS = 5
 _log = logging.getLogger(__name__)
 
 
 class KafkaTransport:
-    """Its consumer joins no group: it reads all new verdicts, and keeps those of its own streams."""
+    """Its consumer joins no group: it reads the partitions that its own streams are answered on."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._listeners = Listeners()
-        self._closing = Event()
+        self._closing, self._sent_start = Event(), Event()
+        self._surveyed_at = monotonic()
         try:
             self._connect()
         except (KafkaError, OSError) as error:
@@ -42,11 +46,18 @@ class KafkaTransport:
     def alive(self) -> bool:
         return self._thread.is_alive()
 
+    @property
+    def reaches_topics(self) -> bool:
+        return self.alive and monotonic() - self._surveyed_at < _SURVEYS_MISSED * _SURVEY_SECONDS
+
     def listen(self, stream: str, listener: Listener) -> None:
         self._listeners.add(stream, listener)
 
     def forget(self, stream: str) -> None:
-        self._listeners.remove(stream)
+        if self._listeners.remove(stream) and self._partitions.of(stream) is not None:
+            with suppress(TransportError):
+                self.send(abandoning(stream))
+        self._partitions.release(stream)
 
     def send(self, event: Inbound) -> None:
         self._listeners.require_open()
@@ -55,7 +66,11 @@ class KafkaTransport:
             what = "the sources and question take" if isinstance(event, Start) else "one delta takes"
             raise EventTooLarge(f"{what} {len(value):,} bytes, and a Kafka record holds {MAX_EVENT_BYTES:,}")
         topic = self._connection.answers_topic
-        send = partial(self._producer.send, topic, value, event.stream.encode())
+        if isinstance(event, Start):
+            self._partitions.place(event)
+            self._sent_start.set()
+        key, partition = event.stream.encode(), self._partitions.of(event.stream)
+        send = partial(self._producer.send, topic, value, key, partition=partition)
         try:
             # The service takes a stream's trace from its first record.
             sent = send_in_span(topic, event.stream, None, send) if isinstance(event, Start) else send()
@@ -67,6 +82,7 @@ class KafkaTransport:
         self._listeners.close("the guard is closed")
         if not self._closing.is_set():
             self._closing.set()
+            self._sent_start.set()
             self._close_producer()
             self._thread.join(_FLUSH_SECONDS)
 
@@ -75,24 +91,20 @@ class KafkaTransport:
             "client_id": "groundwire-client",
             "allow_auto_create_topics": False,  # the service makes them, with enough partitions
             "metrics_enabled": False,
+            "metadata_max_age_ms": _METADATA_MS,
         }
         with ExitStack() as on_failure:
             self._producer = KafkaProducer(**options, max_block_ms=_CONNECT_MS)
             on_failure.callback(self._close_producer)
             # This also fills the producer's metadata, so that `send` never blocks an event loop.
-            self._partitions_of(self._connection.answers_topic)
-            partitions = self._partitions_of(self._connection.verdicts_topic)
+            self._partitions = Partitions(len(self._partitions_of(self._connection.answers_topic)))
+            verdicts = self._partitions_of(self._connection.verdicts_topic)
             self._consumer = KafkaConsumer(
-                **options,
-                enable_auto_commit=False,
-                auto_offset_reset="earliest",
-                metadata_max_age_ms=_METADATA_MS,
+                **options, enable_auto_commit=False, auto_offset_reset="earliest", fetch_max_wait_ms=_FETCH_WAIT_MS
             )
             on_failure.callback(self._consumer.close)
-            self._consumer.assign(partitions)
-            # Fixed before the first `start` is sent. A lazy seek to the end could pass over its verdicts.
-            for partition, offset in self._consumer.end_offsets(partitions, _CONNECT_MS).items():
-                self._consumer.seek(partition, offset)
+            # Where to begin if a partition is wanted. Found before a `start` is sent, it precedes its verdicts.
+            self._resume_at: dict[TopicPartition, int] = self._consumer.end_offsets(verdicts, _CONNECT_MS)
             on_failure.pop_all()
 
     def _partitions_of(self, topic: str) -> list[TopicPartition]:
@@ -116,26 +128,54 @@ class KafkaTransport:
     def _consume(self) -> None:
         try:
             with self._consumer:
+                survey_at = monotonic() + _SURVEY_SECONDS
                 while not self._closing.is_set():
-                    self._follow_new_partitions()
+                    if monotonic() >= survey_at:
+                        self._survey()
+                        survey_at = monotonic() + _SURVEY_SECONDS
+                    self._sent_start.clear()
+                    if not self._follow():
+                        self._sent_start.wait(_SURVEY_SECONDS)
+                        continue
                     for records in self._consumer.poll(_POLL_MS).values():
                         for record in records:
                             self._deliver(record)
         except Exception as error:
             self._listeners.close(f"reading verdicts from Kafka failed: {error}", error)
 
-    def _follow_new_partitions(self) -> None:
-        topic, assigned = self._connection.verdicts_topic, self._consumer.assignment()
-        numbers = self._consumer.partitions_for_topic(topic)
-        if len(numbers) > len(assigned):
-            positions = {partition: self._consumer.position(partition) for partition in assigned}
-            self._consumer.assign([TopicPartition(topic, number) for number in numbers])
-            for partition, offset in positions.items():
-                self._consumer.seek(partition, offset)
+    def _survey(self) -> None:
+        """Finds the topics' partitions and ends. While the broker or a topic is away, the last ones stand."""
+        connection, consumer = self._connection, self._consumer
+        with suppress(RetriableError):
+            numbers = consumer.partitions_for_topic(connection.verdicts_topic) or ()
+            verdicts = [TopicPartition(connection.verdicts_topic, number) for number in numbers]
+            ends = consumer.end_offsets([*verdicts, TopicPartition(connection.answers_topic, 0)], _SURVEY_MS)
+            # Only now, as a stream that began meanwhile may have verdicts before these ends.
+            self._resume_at = dict.fromkeys(verdicts, 0) | self._resume_at
+            wanted = self._wanted()
+            self._resume_at |= {place: ends[place] for place in verdicts if place not in wanted}
+            if verdicts:
+                self._partitions.count = len(self._producer.partitions_for(connection.answers_topic))
+                self._surveyed_at = monotonic()
+
+    def _wanted(self) -> set[TopicPartition]:
+        numbers = self._partitions.to_read()
+        return {place for place in self._resume_at if numbers is None or place.partition in numbers}
+
+    def _follow(self) -> bool:
+        """Whether any partition is wanted."""
+        wanted, assigned = self._wanted(), self._consumer.assignment()
+        if wanted != assigned:
+            self._consumer.assign(list(wanted))
+            for place in wanted:
+                self._consumer.seek(place, self._resume_at[place])
+        return bool(wanted)
 
     def _deliver(self, record: Any) -> None:
-        if (record.key or b"").decode(errors="replace") not in self._listeners:
+        self._resume_at[TopicPartition(record.topic, record.partition)] = record.offset + 1
+        if (stream := (record.key or b"").decode(errors="replace")) not in self._listeners:
             return  # other clients' verdicts are never parsed
+        self._partitions.hear(stream, record.partition)
         try:
             event = decode_outbound(record.value or b"")
         except MalformedEvent as error:

@@ -4,7 +4,7 @@ import logging
 from threading import Lock
 
 from groundwire.streaming.client.errors import TransportError
-from groundwire.streaming.events import Outbound
+from groundwire.streaming.events import Done, Outbound
 from groundwire.streaming.transport import Listener
 
 _log = logging.getLogger(__name__)
@@ -13,6 +13,7 @@ _log = logging.getLogger(__name__)
 class Listeners:
     def __init__(self) -> None:
         self._by_stream: dict[str, Listener] = {}
+        self._ended: set[str] = set()
         self._closed: str | None = None
         self._lock = Lock()
 
@@ -26,16 +27,23 @@ class Listeners:
                 raise ValueError("a stream with this id is already open")
             self._by_stream[stream] = listener
 
-    def remove(self, stream: str) -> Listener | None:
+    def remove(self, stream: str) -> bool:
+        """Whether the service may still be at work on it."""
         with self._lock:
-            return self._by_stream.pop(stream, None)
+            was_known, has_ended = self._by_stream.pop(stream, None), stream in self._ended
+            self._ended.discard(stream)
+        return bool(was_known) and not has_ended
 
     def require_open(self) -> None:
         if self._closed:
             raise TransportError(self._closed)
 
     def deliver(self, event: Outbound) -> None:
-        _call(self._by_stream.get(event.stream), event)
+        with self._lock:
+            listener = self._by_stream.get(event.stream)
+            if listener and isinstance(event, Done):
+                self._ended.add(event.stream)
+        _call(listener, event)
 
     def fail(self, stream: str, message: str, cause: BaseException | None = None) -> None:
         error = TransportError(message)
@@ -43,7 +51,9 @@ class Listeners:
         self.raise_in(stream, error)
 
     def raise_in(self, stream: str, error: Exception) -> None:
-        _call(self.remove(stream), error)
+        listener = self._by_stream.get(stream)
+        self.remove(stream)
+        _call(listener, error)
 
     def close(self, message: str, cause: BaseException | None = None) -> None:
         """Fails the open streams, and refuses new ones."""

@@ -26,7 +26,7 @@ class PendingResult:
         timeout: float | None,
         fail_open: bool,
     ) -> None:
-        self._transport, self._stream, self._id = transport, stream, record_id
+        self._transport, self.stream, self._id = transport, stream, record_id
         self._timeout, self._fail_open = timeout, fail_open
         self._sequencer, self._lock = Sequencer(), Lock()
         self._events: list[Outbound] = []
@@ -39,7 +39,7 @@ class PendingResult:
 
     def send(self, events: Iterable[Inbound]) -> "PendingResult":
         try:
-            self._transport.listen(self._stream, self._receive)
+            self._transport.listen(self.stream, self._receive)
             send_events(self._transport, events, self._receive)
         except GuardError as error:
             self._receive(error)
@@ -64,7 +64,7 @@ class PendingResult:
         return future.result()
 
     def abandon(self) -> None:
-        self._transport.forget(self._stream)
+        self._transport.forget(self.stream)
 
     def _patience(self) -> float | None:
         if self._timeout is None:
@@ -72,7 +72,7 @@ class PendingResult:
         left = self._progress + self._timeout - monotonic()
         if left > 0:
             return left
-        self._receive(VerdictTimeout.after(self._timeout, self._stream))
+        self._receive(VerdictTimeout.after(self._timeout, self.stream))
         return None
 
     def _receive(self, event: Outbound | Exception) -> None:
@@ -83,8 +83,8 @@ class PendingResult:
                 if not (self._fail_open and isinstance(event, GuardError)):
                     self._future.set_exception(event)
                     return
-                _log.warning("stream %s is unverified: %s", self._stream, event)
-                event = self._sequencer.told.done(self._stream, event.reason)
+                _log.warning("stream %s is unverified: %s", self.stream, event)
+                event = self._sequencer.told.done(self.stream, event.reason)
             if fresh := self._sequencer.accept(event):
                 self._events += fresh
                 self._progress = monotonic()

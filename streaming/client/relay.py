@@ -6,12 +6,21 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, 
 from contextlib import suppress
 from contextvars import copy_context
 from threading import Event, Thread
+from typing import Any
 
 from groundwire.streaming.client.gate import Item
 from groundwire.streaming.client.session import Session
 
 OpenSession = Callable[[Callable[[], None]], Session]  # takes the function that wakes the consumer
 _CLOSE_SECONDS = 0.25
+
+
+def as_chunks(deltas: object, *, may_be_async: bool = False) -> Any:
+    if isinstance(deltas, AsyncIterable) and not isinstance(deltas, Iterable) and not may_be_async:
+        raise TypeError("`stream` takes an iterable: use `astream` for an async one")
+    if not isinstance(deltas, Iterable | AsyncIterable):
+        raise TypeError(f"`{type(deltas).__name__}` is not a stream of deltas: is `await` or `with` missing?")
+    return [deltas] if isinstance(deltas, str) else deltas
 
 
 def relay(deltas: Iterable[object], open_session: OpenSession) -> Generator[Item, None, None]:

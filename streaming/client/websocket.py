@@ -10,15 +10,15 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.frames import CloseCode
 from websockets.sync.client import ClientConnection, connect
 
-from groundwire.streaming.client.errors import EventTooLarge, GuardError, TransportError, VerdictTimeout
+from groundwire.streaming.client.errors import EventTooLarge, GuardError, ShuttingDown, TransportError, VerdictTimeout
 from groundwire.streaming.client.listeners import Listeners
-from groundwire.streaming.events import Done, Inbound, MalformedEvent, Start, decode_outbound, encode
+from groundwire.streaming.events import Done, Inbound, MalformedEvent, Start, abandoning, decode_outbound, encode
 from groundwire.streaming.transport import Listener
 
 _STREAMS_IN_A_CONNECTION = 128  # half of the service's limit, as it learns late of the streams that have left
 _SHARED_BYTES = 1_000_000  # the service closes a connection for a message that is too large, so such go alone
 _ERRORS: dict[str | None, type[GuardError]] = {
-    error.reason: error for error in (EventTooLarge, TransportError, VerdictTimeout)
+    error.reason: error for error in (EventTooLarge, ShuttingDown, TransportError, VerdictTimeout)
 }
 
 
@@ -82,9 +82,11 @@ class WebSocketTransport:
         self._listeners.add(stream, listener)
 
     def forget(self, stream: str) -> None:
-        self._listeners.remove(stream)
+        is_unfinished = self._listeners.remove(stream)
         with self._lock:
             if carrier := self._carriers.pop(stream, None):
+                if is_unfinished:
+                    carrier.outbox.put(encode(abandoning(stream)))
                 carrier.streams.discard(stream)
                 if not carrier.is_shared:
                     carrier.outbox.put(None)
@@ -109,8 +111,8 @@ class WebSocketTransport:
         try:
             event = decode_outbound(message)
         except MalformedEvent:
-            if stream := json.loads(message).get("stream"):
-                self._listeners.fail(stream, "the service did not understand an event: is it an earlier version?")
+            if stream := (rejection := json.loads(message)).get("stream"):
+                self._listeners.fail(stream, f"the service refused an event: {rejection.get('message')}")
             return
         if isinstance(event, Done) and event.reason in _ERRORS:
             self._listeners.raise_in(event.stream, _ERRORS[event.reason](f"the service gave up: {event.reason}"))

@@ -8,7 +8,7 @@ from time import monotonic
 
 from groundwire.streaming.client.listeners import Listeners
 from groundwire.streaming.engine.engine import Engine
-from groundwire.streaming.events import Inbound, Outbound, Reason
+from groundwire.streaming.events import Inbound, Outbound
 from groundwire.streaming.transport import Listener
 
 _WAIT_SECONDS = 0.02
@@ -69,7 +69,7 @@ class EmbeddedTransport:
                 if message is None:
                     return False
                 if isinstance(message, str):
-                    self.engine.fail(message, Reason.ABORTED)
+                    self.engine.abandon(message)
                 else:
                     self.engine.submit(*message)
         return True

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from groundwire.streaming.engine.interface import Detector, Grants
 from groundwire.streaming.engine.recovery import RecoverableAnswers
 from groundwire.streaming.engine.scheduler import plan
-from groundwire.streaming.events import Inbound, Outbound, Reason, Start
+from groundwire.streaming.events import End, Inbound, Outbound, Reason, Start
 from groundwire.streaming.faults import log_fault
 from groundwire.streaming.findings import Closed, Finding, Findings
 from groundwire.streaming.limits import Limits
@@ -30,12 +30,17 @@ class Engine:
     """It has no clock. A shell that wants the time limits says when each event came, and calls `expire`."""
 
     def __init__(
-        self, detector: Detector, limits: Limits | None = None, step_tokens: int | None = None
+        self,
+        detector: Detector,
+        limits: Limits | None = None,
+        step_tokens: int | None = None,
+        threshold: float | None = None,
     ) -> None:
+        """`threshold` is that of a stream that names none. Without it, that is the detector's own."""
         self.detector = detector
         self.limits = limits or Limits()
-        self._step_tokens = step_tokens or detector.step_tokens
-        self._answers = RecoverableAnswers(detector)
+        self._step_tokens = step_tokens
+        self._answers = RecoverableAnswers(detector, threshold)
         self._open: dict[str, _Open] = {}
         self._waiting: dict[str, float] = {}  # for admission, and since when
         self._source_chars = 0
@@ -71,7 +76,9 @@ class Engine:
 
     def submit(self, event: Inbound, at: float = 0.0) -> None:
         """An id names one stream for good: events for one that has ended are dropped, even a `start`."""
-        if held := self._open.get(event.stream):
+        if isinstance(event, End) and event.abandoned:
+            self.abandon(event.stream)
+        elif held := self._open.get(event.stream):
             self._check_time(held, at)
             if held.stream.accepting:
                 held.heard = at
@@ -105,6 +112,11 @@ class Engine:
         if (held := self._open.get(stream)) and held.stream.accepting:
             held.stream.fail(reason)
             self._answers.touch(held.stream)
+
+    def abandon(self, stream: str) -> None:
+        """Ends a stream at once, however much of it is still to be judged."""
+        if held := self._open.get(stream):
+            self._conclude(stream, Closed(held.stream.fault or Reason.ABORTED))
 
     def expire(self, now: float, streams: Iterable[str] | None = None) -> None:
         """Ends those of `streams`, or of all, that are idle or too old. Submit input up to `now` first."""
@@ -149,9 +161,11 @@ class Engine:
                 self.wait(_WAIT_SECONDS)
 
     def _plan(self) -> Grants:
-        self._answers.feed()
+        for stream in self._answers.feed():
+            self._conclude(stream.start.stream, Closed(Reason.INTERNAL_ERROR))
         self.detector.prepare()
-        return plan(self._answers.demands, self._step_tokens, self._step_tokens // 4)
+        tokens = self._step_tokens or self.detector.step_tokens
+        return plan(self._answers.demands, tokens, tokens // 4)
 
     def _apply(self, findings: Findings) -> list[Outbound]:
         for name, finding in findings:

@@ -5,6 +5,7 @@ from collections import deque
 from groundwire.streaming.engine.interface import Answer, Detector
 from groundwire.streaming.engine.scheduler import Demand
 from groundwire.streaming.events import Reason
+from groundwire.streaming.faults import log_fault
 from groundwire.streaming.findings import Closed, Findings
 from groundwire.streaming.stream import Stream
 
@@ -15,8 +16,8 @@ class RecoverableAnswers:
     So the detector is reset, and each stream is read again alone. Only one that fails then is ended.
     """
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self, detector: Detector, threshold: float | None) -> None:
+        self._detector, self._threshold = detector, threshold
         self._answers: dict[Stream, Answer] = {}
         self._changed: dict[Stream, None] = {}  # with input that their answer has not seen
         self._suspects: deque[Stream] = deque()  # the first is being read alone
@@ -50,18 +51,21 @@ class RecoverableAnswers:
         if answer := self._answers.pop(stream, None):
             answer.close()
 
-    def feed(self) -> None:
-        """Hands the detector the text that has come since the last step."""
+    def feed(self) -> list[Stream]:
+        """Hands the detector the text that has come since the last step. Returns the streams that raised."""
         if self._suspects and self._suspects[0] in self._answers and not self._can_run:
             cleared = self._suspects[0]
             self.close(cleared)
             self._read_again(cleared)
+        faulty = []
         for stream in [self._suspects[0]] if self._suspects else list(self._changed):
-            if stream not in self._answers:
-                self._open(stream)
-                self._feed(stream)
-            elif not self._suspects:
-                self._feed(stream)
+            try:
+                if stream not in self._answers or not self._suspects:
+                    self._feed(stream)
+            except Exception as error:  # nothing that streams share has been touched
+                log_fault(error)
+                faulty.append(stream)
+        return faulty
 
     def recover(self) -> Findings:
         involved = list(dict.fromkeys([*self._answers, *list(self._suspects)[:1]]))
@@ -74,16 +78,10 @@ class RecoverableAnswers:
             self._read_again(stream)
         return []
 
-    def _open(self, stream: Stream) -> None:
-        start = stream.start
-        try:
-            answer = self._detector.open(start.stream, stream.conversation, start.threshold)
-        except Exception:
-            self._suspects = self._suspects or deque([stream])
-            raise
-        self._answers[stream] = answer
-
     def _feed(self, stream: Stream) -> None:
+        if stream not in self._answers:
+            name, threshold = stream.start.stream, stream.start.threshold or self._threshold
+            self._answers[stream] = self._detector.open(name, stream.conversation, threshold)
         del self._changed[stream]
         self._answers[stream].add(stream.take_text())
         if not stream.accepting:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from groundwire.streaming.conversation import Conversation, read_conversation
 from groundwire.streaming.events import (
+    MOST_CALLER_ID_CHARS,
     Citation,
     Delta,
     Done,
@@ -22,8 +23,10 @@ from groundwire.streaming.events import (
     Start,
     Status,
     Verdict,
+    convert,
 )
 from groundwire.streaming.files.json_files import BadEntry, read_objects
+from groundwire.streaming.limits import MOST_SOURCES
 from groundwire.streaming.messages import Message
 from groundwire.streaming.sources import plain_sources
 
@@ -54,7 +57,14 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return {name: getattr(self, name) for name in ("question", "sources", "messages", "pasted_context")}
 
 
-class Result(Struct, frozen=True):
+class Judged(Struct, frozen=True):
+    """A sentence that the judge decided."""
+
+    start: int
+    end: int
+
+
+class Result(Struct, frozen=True, omit_defaults=True):
     id: str | int | None
     status: Status
     score: float
@@ -62,10 +72,17 @@ class Result(Struct, frozen=True):
     reason: str | None
     spans: list[Span]
     citations: list[Citation]
+    judged: list[Judged] = []
 
 
 class MalformedRecord(ValueError):
     """Its message names the field and quotes none of the user's text."""
+
+
+def require_few(name: str, held: object) -> None:
+    """Before anything is done for each of them."""
+    if isinstance(held, list | tuple) and len(held) > MOST_SOURCES:
+        raise MalformedRecord(f"`{name}` holds more than {MOST_SOURCES:,} items")
 
 
 def parse_record(value: Mapping[str, Any]) -> Record:
@@ -79,12 +96,14 @@ def parse_record(value: Mapping[str, Any]) -> Record:
             others = " or ".join(f"`{name}`" for name in _FIELD_NAMES[field][1:])
             raise MalformedRecord(f"`{field}` (or {others}) is missing or null")
     fields = {field: value[name] for field, name in found.items() if name}
+    for field in ("sources", "messages"):
+        require_few(field, fields.get(field))
     if isinstance(messages := fields.get("messages"), list | tuple):
         fields["messages"] = [_plain(message) for message in messages]
     if "sources" in fields and not isinstance(fields["sources"], int | float):
         fields["sources"] = plain_sources(fields["sources"])
     try:
-        return msgspec.convert(fields, Record)
+        return convert(fields, Record)
     except msgspec.ValidationError as error:
         fault, _, place = str(error).rpartition(" - at `$.")
         field = next(field for field in fields if place.startswith(field))
@@ -122,6 +141,7 @@ def record_events(
         policy=policy,
         offsets=offsets,
         threshold=threshold,
+        caller_id=None if record.id is None else str(record.id)[:MOST_CALLER_ID_CHARS],
     )
     size = chunk or len(record.answer) or 1
     starts = range(0, len(record.answer), size)
@@ -134,10 +154,14 @@ def summarize(record_id: str | int | None, events: Iterable[Outbound]) -> Result
     """One stream's events, through its `done`, as a result."""
     spans: list[Span] = []
     citations: list[Citation] = []
+    judged: list[Judged] = []
     for event in events:
         if isinstance(event, Verdict):
+            judged += [Judged(event.start, event.end)] * (event.decided_by == "judge")
             spans += event.spans
             citations += event.citations
         elif isinstance(event, Done):
-            return Result(record_id, event.status, event.score, event.release, event.reason, spans, citations)
+            return Result(
+                record_id, event.status, event.score, event.release, event.reason, spans, citations, judged
+            )
     raise ValueError("the stream has no `done` event")

@@ -3,7 +3,7 @@
 from collections import deque
 
 from groundwire.streaming.engine.engine import Engine
-from groundwire.streaming.events import Inbound, MalformedEvent, Reason, Start, decode_inbound
+from groundwire.streaming.events import End, Inbound, MalformedEvent, Reason, Start, decode_inbound
 from groundwire.streaming.log.interface import Cause, Log, LogRecord
 from groundwire.streaming.log.ledger import Ledger
 from groundwire.streaming.log.trace_headers import TraceHeaders
@@ -46,7 +46,7 @@ class Intake:
             self._reject(ledger, "wrong_partition", "this stream is open on another partition")
         elif isinstance(event, Start):
             return self._start(ledger, record, event, now)
-        else:
+        elif not (isinstance(event, End) and event.abandoned):
             self._orphan(ledger, record, event, now)
         return True
 
@@ -58,6 +58,7 @@ class Intake:
         if engine.full and not overdue and not any(map(engine.is_live, ledger.open)):
             return False
         self._begin(ledger, record, start.stream)
+        self._trace.receive(start, record)
         progress = ledger.history.unfinished.pop(start.stream, UNTOLD)
         if overdue:
             engine.refuse(start.stream, Reason.OVERLOADED, progress)

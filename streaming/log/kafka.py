@@ -11,6 +11,8 @@ from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssi
 from kafka.errors import (
     CommitFailedError,
     CorruptRecordError,
+    InvalidSessionTimeoutError,
+    KafkaConfigurationError,
     KafkaTimeoutError,
     RebalanceInProgressError,
     RetriableError,
@@ -99,14 +101,13 @@ class KafkaLog:
             clients.callback(self._reader.close)
             self._revocations = _Revocations(self._producer)
             self._consumer = KafkaConsumer(
-                **reading,
+                **reading | {"metadata_max_age_ms": 30_000},  # to see new partitions
                 group_id=group,
                 partition_assignment_strategy=[self._revocations.assignor],
                 session_timeout_ms=int(session_seconds * 1000),
                 heartbeat_interval_ms=int(min(session_seconds / 6, 0.5) * 1000),
                 max_poll_interval_ms=60_000,  # also how long a hung member can hold up a rebalance
                 fetch_max_wait_ms=200,
-                metadata_max_age_ms=30_000,  # to see new partitions
             )
             clients.callback(self._consumer.close, autocommit=False, timeout_ms=_REQUEST_MS)
             self._consumer.subscribe([connection.answers_topic], listener=self._revocations)
@@ -141,6 +142,10 @@ class KafkaLog:
             fetched = self._consumer.poll(wait_ms)
         except RetriableError:
             fetched = {}
+        except InvalidSessionTimeoutError:
+            raise KafkaConfigurationError(
+                "session_seconds is outside the broker's group.min.session.timeout.ms and its maximum"
+            ) from None
         except (UnicodeDecodeError, CorruptRecordError):
             fetched = self._skip_unreadable()
         while self._revocations.lost:

@@ -24,7 +24,7 @@ class TraceHeaders:
         ]
 
     def receive(self, event: Inbound, record: LogRecord) -> None:
-        """A later record of an open stream."""
+        """An event of an open stream."""
 
     def reject(self, partition: int, offset: int, cause: Cause) -> None:
         """A record that no stream could take."""

@@ -145,7 +145,7 @@ class Worker:
     def _publish(self, event: Outbound) -> None:
         ledger, value = self._intake.ledgers[event.stream], encode(event)
         if len(value) > _MOST_VERDICT_BYTES and isinstance(event, Verdict):
-            # Source ids and white space can be of any length, and a verdict that no record holds would
+            # White space can be of any length, and a verdict that no record holds would
             # stop its partition.
             spans = [
                 replace(span, text=span.text[:_CUT_SPAN_CHARS], label="unsupported", evidence=[])

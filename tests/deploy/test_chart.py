@@ -50,16 +50,15 @@ def test_the_versions_are_the_package_s_and_ray_s():
 
 
 @pytest.mark.parametrize(("drain", "shutdown"), [(30, 15), (60, 30), (600, 570)])
-def test_replicas_stop_within_the_drain(drain, shutdown, as_in_pod, monkeypatch):
+def test_replicas_stop_within_the_drain(drain, shutdown, as_in_pod):
     from ray.serve._private.build_app import build_app
 
     from groundwire.services.cluster import app
 
-    monkeypatch.setattr(app, "detector_roles", lambda _: ["entailment"])
     chart = Rendered(values={"drainSeconds": drain})
     as_in_pod(chart, "head")
     built = build_app(app.build(chart.args), name="", make_deployment_handle=lambda *_: None)
-    assert [d._deployment_config.graceful_shutdown_timeout_s for d in built.deployments] == [shutdown] * 3
+    assert [d._deployment_config.graceful_shutdown_timeout_s for d in built.deployments] == [shutdown] * 4
 
 
 def test_ray_takes_the_gpu_config_and_each_deployment_gets_its_own_share_and_bounds(tiny, as_in_pod):

@@ -57,6 +57,7 @@ class Example(msgspec.Struct, frozen=True, kw_only=True):
     wrong_somewhere: bool = False  # it is labelled unfaithful, and its wrong words are not known
     unsure: tuple[Mark, ...] = ()  # left out of the loss
     changes: tuple[Change, ...] = ()
+    weight: float = 1.0  # how many answers it stands for, where they were sampled at different rates
 
     @property
     def faithful(self) -> bool:

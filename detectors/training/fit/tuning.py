@@ -103,7 +103,14 @@ def choose_decision(
         if answer.example.spans and not prediction.catches() and answer.rows.wrong[words].any()
     ]
     cite_below = min(float(np.quantile(missed or [1.0], _MISSES_CITED)), base.threshold / 2)
-    return replace(base, cite_below=round(cite_below, 4))
+    by_sentence = [
+        own[words].max()
+        for answer, own in zip(answers, scores, strict=True)
+        for words in _sentences(answer)
+        if answer.example.task not in MADE_TASKS
+    ]
+    percentiles = np.quantile(by_sentence or [0], np.linspace(1, 0, 101)).round(4)
+    return replace(base, cite_below=round(cite_below, 4), sentence_scores=tuple(percentiles.tolist()))
 
 
 def _merit(predictions: Sequence[Prediction], most_false_alarms: float) -> float:

@@ -8,10 +8,36 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from groundwire.streaming.events import Delta, Done, End, Inbound, Offsets, Outbound, Start, Status, Verdict
+from groundwire.streaming.events import (
+    Alert,
+    Decider,
+    Delta,
+    Done,
+    End,
+    Inbound,
+    Label,
+    Offsets,
+    Outbound,
+    Span,
+    Start,
+    Status,
+    Verdict,
+)
 from groundwire.streaming.offsets import measure, whole_characters
 
-_KEPT, _SHOWN = 2_000, 200
+_KEPT, _SHOWN, _FLAGS_KEPT = 2_000, 200, 20
+_SOURCE_ID_CHARS = 120
+
+
+class Flag(Struct, frozen=True):
+    """A span, without its text."""
+
+    start: int
+    end: int
+    label: Label
+    score: float
+    sources: list[str]  # the ids in its evidence
+    decided_by: Decider | None
 
 
 class RecentStream(Struct):
@@ -25,6 +51,9 @@ class RecentStream(Struct):
     spans: int = 0
     score: float = 0.0
     lag_ms: float | None = None
+    id: str | None = None  # the caller's own
+    tenant: str | None = None
+    flags: list[Flag] = []
 
 
 class _Progress:
@@ -40,7 +69,7 @@ class _Progress:
         self._next_seq += 1
         match event:
             case Start():
-                self._unit = event.offsets
+                self._unit, self.row.id, self.row.tenant = event.offsets, event.caller_id, event.tenant_name
             case Delta():
                 self._written += measure(whole_characters(event.text), self._unit)
                 self._arrivals.append((self._written, at))
@@ -53,6 +82,7 @@ class _Progress:
             return
         row.sentences, row.score = verdict.seq + 1, max(row.score, verdict.score)
         row.spans += len(verdict.spans)
+        row.flags = [*row.flags, *(_flag(span, verdict) for span in verdict.spans)][:_FLAGS_KEPT]
         # A sentence is known to be over when what follows it arrives.
         while self._arrivals and self._arrivals[0][0] <= verdict.end:
             self._arrivals.popleft()
@@ -74,6 +104,11 @@ class _Progress:
         return max(self.row.lag_ms or 0.0, round(1000 * (until - since), 1))
 
 
+def _flag(span: Span, verdict: Verdict) -> Flag:
+    sources = list(dict.fromkeys(found.source[:_SOURCE_ID_CHARS] for found in span.evidence))
+    return Flag(span.start, span.end, span.label, span.score, sources, verdict.decided_by)
+
+
 class RecentStreams:
     """Safe to call from any thread."""
 
@@ -83,6 +118,8 @@ class RecentStreams:
 
     def saw(self, event: Inbound | Outbound, at: float) -> None:
         with self._lock:
+            if isinstance(event, Delta | End | Alert) and event.stream not in self._streams:
+                return  # the tail of a stream whose `done` may have gone by
             known = self._streams.pop(event.stream, None) or _Progress(event.stream, at)
             self._streams[event.stream] = known
             if len(self._streams) > _KEPT:
@@ -97,8 +134,17 @@ class RecentStreams:
             elif isinstance(event, Done):
                 known.finish(event)
 
-    def rows(self, now: float) -> list[RecentStream]:
-        """The newest first."""
+    def forget_unfinished(self, before: float) -> None:
+        """For when verdicts up to that time were passed over: a `done` among them will never be seen."""
         with self._lock:
-            newest = sorted(self._streams.values(), key=lambda known: -known.row.updated)
-            return [known.as_of(now) for known in newest[:_SHOWN]]
+            self._streams = {
+                name: known
+                for name, known in self._streams.items()
+                if known.row.status != "streaming" or known.row.updated > before
+            }
+
+    def rows(self, now: float, tenant: str = "") -> list[RecentStream]:
+        """The newest first. Without a tenant, those of all."""
+        with self._lock:
+            own = (known for known in self._streams.values() if not tenant or known.row.tenant == tenant)
+            return [known.as_of(now) for known in sorted(own, key=lambda known: -known.row.updated)[:_SHOWN]]

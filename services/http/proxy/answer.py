@@ -6,17 +6,19 @@ closing event never runs ahead of the verdicts.
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass
 from itertools import takewhile
 
 from groundwire.services.http.proxy.codecs.codec import Codec, Json, Piece
+from groundwire.services.http.proxy.continuations import Continuations
+from groundwire.services.http.proxy.guarded import GuardedAnswer
 from groundwire.services.http.proxy.request import Guarding
 from groundwire.streaming.client.errors import GuardError
 from groundwire.streaming.client.gate import Item
 from groundwire.streaming.client.providers import ProviderReader
-from groundwire.streaming.events import Outbound
+from groundwire.streaming.client.repair import after
 from groundwire.streaming.offsets import prefix
 
 Emit = Callable[[Json], Awaitable[None]]
@@ -34,17 +36,17 @@ def _units(text: str) -> int:
 
 
 class StreamedAnswer:
-    def __init__(self, codec: Codec, guarding: Guarding, emit: Emit) -> None:
+    def __init__(self, codec: Codec, guarding: Guarding, continuations: Continuations, emit: Emit) -> None:
         self.cut = False  # the caller gets less than the upstream wrote
-        self.over = False
-        self._codec, self._guarding, self._emit = codec, guarding, emit
+        self.over = False  # no more of the upstream's first reply is wanted
+        self.codec = codec
+        self._guarding, self._emit = guarding, emit
         self._reader = ProviderReader()
         self._inbox: asyncio.Queue[Json | str | None] = asyncio.Queue()
         self._waiting: deque[_Waiting] = deque()
         self._released = ""  # and not yet sent
         self._holds_calls = guarding.blocks  # until their arguments are whole, and checked
-        self._events: list[Outbound] = []
-        self._retract_from: int | None = None
+        self._continuations, self._guarded = continuations, GuardedAnswer(codec, guarding, continuations)
 
     @property
     def complete(self) -> bool:
@@ -52,8 +54,8 @@ class StreamedAnswer:
         return self._reader.complete
 
     def write(self, upstreams: Json) -> None:
-        for event in self._codec.prepare(upstreams):
-            text, piece = self._reader.read(event), self._codec.read(event)
+        for event in self.codec.prepare(upstreams):
+            text, piece = self._reader.read(event), self.codec.read(event)
             if not self.over:
                 self._waiting.append(_Waiting(event, piece, _units(text)))
                 self._inbox.put_nowait(event)
@@ -66,54 +68,68 @@ class StreamedAnswer:
     def end(self) -> None:
         self._inbox.put_nowait(None)
 
-    async def run(self) -> None:
+    async def run(self, on_over: Callable[[], None]) -> None:
         """Raises a `GuardError`, after the answer's result, if the upstream or the detector failed."""
         try:
-            async with aclosing(self._guarding.stream(self._deltas())) as items:
+            async with aclosing(self._guarded.items(self._deltas())) as items:
                 async for item in items:
                     await self._pass_on(item)
+                    if self._guarded.withheld and not self.over:
+                        self.over = self.cut = True
+                        on_over()
         except GuardError:
-            if note := self._codec.note_event(await self._result()):
+            if note := self.codec.note_event({"type": "done", **await self._guarded.result()}):
                 await self._send(note)
             raise
         finally:
             self.over = True
-        result = await self._result()
-        is_withheld = sum(waiting.unsent for waiting in self._waiting) > _units(self._released)
-        has_wrong_call = self._holds_calls and bool(result["tool_calls"])
-        self.cut = is_withheld or has_wrong_call or self._retract_from is not None or not self.complete
-        if not self.cut:
+        await self._close({"type": "done", **await self._guarded.result()})
+
+    async def _close(self, result: Json) -> None:
+        guarded, codec = self._guarded, self.codec
+        is_short = guarded.is_cut or (self._holds_calls and bool(result["tool_calls"]))
+        if not guarded.withheld:
+            is_short |= sum(own.unsent for own in self._waiting) > _units(self._released) or not self.complete
+        if not (is_short or guarded.withheld):
             self._holds_calls = False
             await self._flush(None)
-        for event in self._codec.closing([waiting.event for waiting in self._waiting], result, cut=self.cut):
-            await self._send(event)
+            await self._send_all(codec.closing([waiting.event for waiting in self._waiting], result))
+            return
+        self.cut = True
+        if is_short and (fallback := self._guarding.fallback):
+            await self._send_all(codec.say(after(guarded.shown, fallback), None))
+            result["fallback"] = fallback
+        usage = None
+        if (continuations := self._continuations).made:
+            usage = {} if continuations.wants_usage_event and codec.usage_event({}) else continuations.usage
+        calls, stop = ([], codec.guardrail_stop) if is_short else (guarded.calls, guarded.latest.stop)
+        await self._send_all(codec.finish(calls, stop, usage, result))
 
     async def _deltas(self) -> AsyncIterator[object]:
         while (event := await self._inbox.get()) is not None:
             yield event
 
     async def _pass_on(self, item: Item) -> None:
-        if item.thinking:
-            self._codec.unchecked.add("reasoning")
-        if final := item.verdict or item.done:
-            self._events.append(final)
         self._released += item.thinking + item.text
-        self._retract_from = item.retract_from
-        await self._flush(item.verdict or item.alert)
+        if not self._guarded.withheld:
+            await self._flush(item.verdict or item.alert)
+        elif self._released or item.verdict:  # the upstream's own events have no more say
+            text, self._released = self._released, ""
+            await self._send_all(self.codec.say(text, item.verdict))
 
     async def _flush(self, note: object) -> None:
         while self._waiting:
             head = self._waiting[0]
             if head.unsent and self._released:
-                await self._send(self._codec.text_event(head.event, self._take_text(head.piece), note))
+                await self._send(self.codec.text_event(head.event, self._take_text(head.piece), note))
                 note = None
             elif head.unsent or head.piece.is_last or (head.piece.has_call and self._holds_calls):
                 break
-            elif rest := self._codec.rest(self._waiting.popleft().event):
+            elif rest := self.codec.rest(self._waiting.popleft().event):
                 await self._send(rest)
         if note and self._waiting and self._waiting[0].unsent:
-            await self._send(self._codec.text_event(self._waiting[0].event, "", note))
-        elif note and (event := self._codec.note_event(note)):
+            await self._send(self.codec.text_event(self._waiting[0].event, "", note))
+        elif note and (event := self.codec.note_event(note)):
             await self._send(event)
 
     def _take_text(self, first: Piece) -> str:
@@ -128,9 +144,9 @@ class StreamedAnswer:
         self._released = self._released[len(text) :]
         return text
 
-    async def _result(self) -> Json:
-        result = {"type": "done", **await self._guarding.result(self._events, self._codec)}
-        return result | ({} if self._retract_from is None else {"retract_from": self._retract_from})
+    async def _send_all(self, events: Iterable[Json]) -> None:
+        for event in events:
+            await self._send(event)
 
     async def _send(self, event: Json) -> None:
-        await self._emit(self._codec.sending(event))
+        await self._emit(self.codec.sending(event))

@@ -1,6 +1,7 @@
 """The proxy's routes: those that it guards, those that generate no text, and those that it refuses."""
 
 import asyncio
+from collections.abc import Awaitable
 from contextlib import suppress
 from functools import partial
 
@@ -10,12 +11,15 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message
 
-from groundwire.services.http.bodies import as_object, json_response, read_body, validate
+from groundwire.services.http.bodies import as_object, json_response, read_body, validate, while_caller_waits
+from groundwire.services.http.callers import Callers
 from groundwire.services.http.errors import EXPECTED_ERRORS, ApiError
 from groundwire.services.http.proxy.codecs.anthropic import AnthropicCodec
 from groundwire.services.http.proxy.codecs.chat import ChatCodec
 from groundwire.services.http.proxy.codecs.codec import Codec, Json, parse_reply, unknown_format
 from groundwire.services.http.proxy.codecs.responses import ResponsesCodec
+from groundwire.services.http.proxy.continuations import Continuations
+from groundwire.services.http.proxy.events import has_events
 from groundwire.services.http.proxy.request import Guarding, GuardOptions
 from groundwire.services.http.proxy.stream import GuardedStream
 from groundwire.services.http.proxy.untouched import Copy, UntouchedReply
@@ -23,7 +27,7 @@ from groundwire.services.http.proxy.upstream import Upstream, read_whole, reply_
 from groundwire.services.http.proxy.whole import guard_whole
 from groundwire.services.settings import Settings
 from groundwire.streaming.events import encode
-from groundwire.streaming.transport import Transport
+from groundwire.streaming.files.records import require_few
 
 APIS: tuple[type[Codec], ...] = (ChatCodec, ResponsesCodec, AnthropicCodec)
 TEXTLESS = ("/embeddings", "/moderations", "/rerank", "/messages/count_tokens", "/responses/input_tokens")
@@ -34,9 +38,9 @@ _UNGUARDED = (
 
 
 class Proxy:
-    def __init__(self, transport: Transport, settings: Settings) -> None:
-        self._transport, self._settings = transport, settings
-        self._configured = Upstream(settings.upstream, settings) if settings.upstream else None
+    def __init__(self, callers: Callers, settings: Settings) -> None:
+        self._callers, self._settings = callers, settings
+        self._configured = Upstream(settings.upstream, settings, callers.keys) if settings.upstream else None
         self._shadows: set[asyncio.Task[None]] = set()
 
     @property
@@ -63,9 +67,16 @@ class Proxy:
             raise ApiError(
                 400, "not_guarded", "A `background` response is fetched later, and is not guarded."
             )
-        guarding = self._guarding(api, body, body.pop("groundwire", None))
-        reply = await self._upstream.open(request, encode(body))
-        return await _guarded(reply, api, guarding, body) if reply.is_success else UntouchedReply(reply)
+        guarding = self._guarding(request, api, body, body.pop("groundwire", None))
+        call = partial(self._upstream.open, request)
+
+        async def answer() -> Response:
+            reply = await call(encode(body))
+            if not reply.is_success:
+                return UntouchedReply(reply)
+            return await _guarded(reply, api, guarding, body, Continuations(call, api, body))
+
+        return await while_caller_waits(request, answer())
 
     async def _shadow(self, api: type[Codec], request: Request) -> Response:
         data, guarding = await read_body(request, self._settings.body_bytes), None
@@ -75,13 +86,16 @@ class Proxy:
                 options, data = body.pop("groundwire"), encode(body)
             else:
                 options = None
-            guarding = self._guarding(api, body, options)
+            guarding = self._guarding(request, api, body, options)
         reply = await self._upstream.open(request, data)
         if not guarding or not reply.is_success:
             return UntouchedReply(reply)
         copy, kind = Copy(), {"content-type": reply.headers.get("content-type", "")}
         copied = httpx2.Response(200, headers=kind, stream=copy, request=reply.request)
-        self._shadows.add(task := asyncio.create_task(_guard_unseen(copied, api, guarding, body)))
+        unused = Continuations(partial(self._upstream.open, request), api, body)
+        self._shadows.add(
+            task := asyncio.create_task(_guard_unseen(_guarded(copied, api, guarding, body, unused)))
+        )
         task.add_done_callback(self._shadows.discard)
         return UntouchedReply(reply, copy)
 
@@ -90,12 +104,16 @@ class Proxy:
             await self._upstream.open(request, await read_body(request, self._settings.body_bytes))
         )
 
-    def _guarding(self, api: type[Codec], body: Json, options: object) -> Guarding:
+    def _guarding(self, request: Request, api: type[Codec], body: Json, options: object) -> Guarding:
+        for name in ("messages", "input"):
+            require_few(name, body.get(name))
         try:
             asked = api.read_request(body)
         except (*Codec.MISREAD, RecursionError):
             raise ApiError(400, "invalid_field", "A message or a tool is not in this API's format.") from None
-        return Guarding(asked, validate(options or {}, GuardOptions), self._transport, self._settings)
+        return Guarding(
+            asked, validate(options or {}, GuardOptions), self._callers.of(request), self._settings
+        )
 
     @property
     def _upstream(self) -> Upstream:
@@ -106,22 +124,21 @@ class Proxy:
         return self._configured
 
 
-async def _guarded(reply: httpx2.Response, api: type[Codec], guarding: Guarding, asked: Json) -> Response:
-    if asked.get("stream") and reply.headers.get("content-type", "").lower().startswith(
-        GuardedStream.media_type
-    ):
-        return GuardedStream(reply, api, guarding)
+async def _guarded(
+    reply: httpx2.Response, api: type[Codec], guarding: Guarding, asked: Json, continuations: Continuations
+) -> Response:
+    if asked.get("stream") and has_events(reply):
+        return GuardedStream(reply, api, guarding, continuations)
     whole = parse_reply(await read_whole(reply))
-    if (
-        whole.get("error") and not whole.get("choices") and "output" not in whole
-    ):  # some gateways send it with a 200
+    # Some gateways send an error with a 200.
+    if whole.get("error") and not whole.get("choices") and "output" not in whole:
         return json_response({"error": whole["error"]}, 502, reply_headers(reply))
     if asked.get("stream"):
         raise unknown_format()
-    return json_response(await guard_whole(whole, api, guarding), headers=reply_headers(reply))
+    return json_response(await guard_whole(whole, api, guarding, continuations), headers=reply_headers(reply))
 
 
-async def _guard_unseen(reply: httpx2.Response, api: type[Codec], guarding: Guarding, asked: Json) -> None:
+async def _guard_unseen(response: Awaitable[Response]) -> None:
     """Its verdicts reach telemetry, the console and Kafka on their way. The response goes nowhere."""
 
     async def never() -> Message:
@@ -131,7 +148,7 @@ async def _guard_unseen(reply: httpx2.Response, api: type[Codec], guarding: Guar
         pass
 
     with suppress(*EXPECTED_ERRORS):
-        await (await _guarded(reply, api, guarding, asked))({"type": "http"}, never, discard)
+        await (await response)({"type": "http"}, never, discard)
 
 
 async def _refuse(request: Request) -> Response:

@@ -1,39 +1,42 @@
 """Guards a reply that comes as server-sent events."""
 
 import asyncio
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
 import httpx2
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from groundwire.services.http.bodies import caller_left
 from groundwire.services.http.errors import ApiError, as_api_error
 from groundwire.services.http.proxy.answer import StreamedAnswer
-from groundwire.services.http.proxy.codecs.codec import Codec, Json, parse_reply, unknown_format
+from groundwire.services.http.proxy.codecs.codec import Codec, Json, unknown_format
+from groundwire.services.http.proxy.continuations import Continuations
+from groundwire.services.http.proxy.events import MEDIA_TYPE, read_events
 from groundwire.services.http.proxy.request import Guarding
 from groundwire.services.http.proxy.upstream import reply_headers, upstream_faults
 from groundwire.streaming.client.errors import GuardError, ProviderError
 from groundwire.streaming.client.providers import ProviderReader
 
-MOST_EVENT_BYTES = 32 * 2**20  # an event may hold an inline image
 _KEEP_ALIVE_SECONDS = 10
-_DRAIN_SECONDS = 0.1
 _HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}  # nginx would buffer the events
 
 
 class GuardedStream(Response):
     """Owns the upstream's reply, and closes it however this ends, which cancels the generation."""
 
-    media_type = "text/event-stream"
+    media_type = MEDIA_TYPE
 
-    def __init__(self, reply: httpx2.Response, api: type[Codec], guarding: Guarding) -> None:
+    def __init__(
+        self, reply: httpx2.Response, api: type[Codec], guarding: Guarding, continuations: Continuations
+    ) -> None:
+        self._continuations = continuations
         self.status_code, self.background = 200, None
         self.init_headers(_HEADERS | reply_headers(reply))
         self._reply, self._api, self._guarding = reply, api, guarding
         self._answers: dict[int, StreamedAnswer] = {}
-        self._trailers: list[
-            tuple[int | None, Json]
-        ] = []  # usage and the like, after the answers' last events
+        # Usage and the like, which come after the answers' last events.
+        self._trailers: list[tuple[int | None, Json]] = []
         self._error: Json | None = None  # the first
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -41,7 +44,7 @@ class GuardedStream(Response):
         async with aclosing(self._reply), asyncio.TaskGroup() as tasks:
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
             relay, keep_alive = tasks.create_task(self._relay()), tasks.create_task(self._keep_alive())
-            left = tasks.create_task(_caller_left(receive))
+            left = tasks.create_task(caller_left(receive))
             await asyncio.wait([relay, left], return_when=asyncio.FIRST_COMPLETED)
             for task in (relay, keep_alive, left):
                 task.cancel()
@@ -50,11 +53,19 @@ class GuardedStream(Response):
     async def _relay(self) -> None:
         async with asyncio.TaskGroup() as self._tasks:
             self._reader = self._tasks.create_task(self._read())
-        for index, trailer in self._trailers:
-            await self._emit(
-                trailer if index is None or not self._answers[index].cut else trailer | {"choices": []}
-            )
+        for trailer in self._last_events():
+            await self._emit(trailer)
         await (self._emit(self._error) if self._error else self._write(self._api.ending))
+
+    def _last_events(self) -> list[Json]:
+        continuations = self._continuations
+        if continuations.made:
+            summed = next(iter(self._answers.values())).codec.usage_event(continuations.usage)
+            return [summed] if summed and continuations.wants_usage_event and continuations.usage else []
+        return [
+            trailer if index is None or not self._answers[index].cut else trailer | {"choices": []}
+            for index, trailer in self._trailers
+        ]
 
     async def _read(self) -> None:
         try:
@@ -67,21 +78,15 @@ class GuardedStream(Response):
         finally:
             for answer in self._answers.values():
                 answer.end()
+            await self._reply.aclose()  # now, as a repair may take long
 
     async def _read_events(self) -> None:
-        events = aiter(httpx2.EventSource(self._reply, MOST_EVENT_BYTES))
-        async for event in events:
-            if event.data.strip() == "[DONE]":
-                with suppress(TimeoutError, httpx2.HTTPError):  # a reply read to its end frees its connection
-                    async with asyncio.timeout(_DRAIN_SECONDS):
-                        await anext(events, None)
+        async for event in read_events(self._reply):
+            if failure := self._api.failure(event):
+                self._error = self._error or failure
                 return
-            if event.data and event.event != "ping":
-                parsed = parse_reply(event.data)
-                if failure := self._api.failure(parsed):
-                    self._error = self._error or failure
-                    return
-                await self._route(parsed)
+            self._continuations.first_usage.note(event)
+            await self._route(event)
         if not self._answers:
             raise ApiError(502, "bad_upstream_response", "The upstream's stream ended before any choice.")
 
@@ -89,7 +94,9 @@ class GuardedStream(Response):
         routed = self._api.route(event)
         for index, own in routed:
             if index not in self._answers:
-                self._answers[index] = StreamedAnswer(self._api(index), self._guarding, self._emit)
+                self._answers[index] = StreamedAnswer(
+                    self._api(index), self._guarding, self._continuations, self._emit
+                )
                 self._tasks.create_task(self._run(self._answers[index]))
             if not self._answers[index].complete:
                 self._answers[index].write(own)
@@ -105,7 +112,7 @@ class GuardedStream(Response):
 
     async def _run(self, answer: StreamedAnswer) -> None:
         try:
-            await answer.run()
+            await answer.run(self._cancel_if_unwanted)
         except GuardError as error:
             self._fail(error)
             if not isinstance(error, ProviderError):
@@ -138,8 +145,3 @@ class GuardedStream(Response):
 
     async def _write(self, data: bytes) -> None:
         await self._send({"type": "http.response.body", "body": data, "more_body": True})
-
-
-async def _caller_left(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass

@@ -1,7 +1,7 @@
 """The one LLM API that the proxy calls, and the headers that may cross it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from urllib.parse import quote
 
@@ -9,6 +9,7 @@ import httpx2
 from starlette.requests import Request
 
 from groundwire.services.http.errors import ApiError
+from groundwire.services.provider_keys import key_headers
 from groundwire.services.settings import Settings
 
 _CONNECT_SECONDS = 10
@@ -26,7 +27,8 @@ _log = logging.getLogger(__name__)
 
 
 class Upstream:
-    def __init__(self, base_url: str, settings: Settings) -> None:
+    def __init__(self, base_url: str, settings: Settings, own_keys: Collection[str]) -> None:
+        self._own_keys = own_keys
         self._base, self._settings = httpx2.URL(base_url), settings
         self._client = httpx2.AsyncClient(
             timeout=httpx2.Timeout(settings.upstream_seconds, connect=_CONNECT_SECONDS),
@@ -66,19 +68,12 @@ class Upstream:
 
     def _account(self, caller: Request) -> dict[str, str]:
         if key := self._settings.upstream_api_key:
-            if self._base.host.endswith(".azure.com") or "api-version" in self._base.params:
-                return {"api-key": key}  # there a bearer is an Entra token
-            if self._base.host.endswith(".anthropic.com"):
-                return {"x-api-key": key}
-            # A gateway may stand before any of them.
-            is_anthropic = "anthropic-version" in caller.headers
-            return {"authorization": f"Bearer {key}", "x-api-key" if is_anthropic else "api-key": key}
-        own_key = self._settings.api_key
+            return key_headers(self._base, key, is_anthropic="anthropic-version" in caller.headers)
         given = {name: caller.headers[name] for name in _CALLER_ACCOUNT if name in caller.headers}
         return {
             name: value
             for name, value in given.items()
-            if value.isascii() and not (own_key and own_key in value)
+            if value.isascii() and not any(key in value for key in self._own_keys)
         }
 
 

@@ -1,6 +1,7 @@
 """Anthropic Messages."""
 
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 from msgspec import Struct
 
@@ -12,11 +13,14 @@ from groundwire.services.http.proxy.codecs.codec import (
     Json,
     Piece,
     as_json_text,
+    parse_reply,
+    share_out,
     unknown_format,
 )
 from groundwire.streaming.messages import Function, Message, ToolCall
 
-_STOPPED = {"stop_reason": "refusal", "stop_sequence": None}
+_STOP = ("stop_reason", "stop_sequence")
+_EMPTY_TEXT = {"type": "text", "text": ""}
 _REASONING = ("thinking", "redacted_thinking")
 _HOSTED_TOOLS = ("web_search", "web_fetch", "code_execution", "mcp_toolset")  # the upstream runs these
 
@@ -34,10 +38,12 @@ class _Request(Struct, frozen=True):
 
 class AnthropicCodec(Codec):
     path = "/messages"
+    guardrail_stop: ClassVar[Json] = {"stop_reason": "refusal", "stop_sequence": None}
 
     def __init__(self, index: int = 0) -> None:
         super().__init__(index)
-        self._open_block: int | None = None  # of those sent
+        self._open_block: Json | None = None  # the event that began it
+        self._blocks_sent = 0
         self._usage: Json = {"output_tokens": 0}
 
     @staticmethod
@@ -58,17 +64,23 @@ class AnthropicCodec(Codec):
     def read_whole(self, answer: Json) -> str:
         for index, block in enumerate(answer["content"]):
             self._note(index, block)
+        self.stop = {name: answer.get(name) for name in _STOP}
         return "".join(block["text"] for block in answer["content"] if block["type"] == "text")
 
-    def cut(self, answer: Json, shown: str) -> Json:
-        content, left = [], shown
-        for block in answer["content"]:
-            if block["type"] == "text":
-                kept, left = left[: len(block["text"])], left[len(block["text"]) :]
-                content += [block if kept == block["text"] else {"type": "text", "text": kept}] * bool(kept)
-            elif block["type"] != "tool_use":
+    def rewrite(self, answer: Json, shown: str, calls: Sequence[Call], stop: Json) -> Json:
+        blocks = [block for block in answer["content"] if block["type"] != "tool_use"]
+        blocks += [_EMPTY_TEXT] * all(block["type"] != "text" for block in blocks)
+        content, texts = (
+            [],
+            iter(share_out(shown, [block["text"] for block in blocks if block["type"] == "text"])),
+        )
+        for block in blocks:
+            if block["type"] != "text":
                 content.append(block)
-        return answer | _STOPPED | {"content": content}
+            elif kept := next(texts):
+                content.append(block if kept == block["text"] else {"type": "text", "text": kept})
+        content += [call.fields | {"input": parse_reply(call.arguments or "{}")} for call in calls]
+        return answer | stop | {"content": content}
 
     @staticmethod
     def route(event: Json) -> list[tuple[int, Json]]:
@@ -96,6 +108,8 @@ class AnthropicCodec(Codec):
             self._note(index, event["content_block"])
         elif delta.get("type") == "input_json_delta" and index in self.calls:
             self.calls[index].arguments += delta["partial_json"]
+        elif kind == "message_delta":
+            self.stop = {name: delta.get(name) for name in _STOP}
         self._usage = event.get("usage") or self._usage
         return Piece(index, index in self.calls, kind in ("message_delta", "message_stop"))
 
@@ -111,22 +125,45 @@ class AnthropicCodec(Codec):
         return None if (event.get("delta") or {}).get("type") == "text_delta" else event
 
     def sending(self, event: Json) -> Json:
-        if event["type"] in ("content_block_start", "content_block_stop"):
-            self._open_block = event["index"] if event["type"] == "content_block_start" else None
+        if event["type"] == "content_block_start":
+            self._open_block, self._blocks_sent = event, event["index"] + 1
+        elif event["type"] == "content_block_stop":
+            self._open_block = None
         return event
 
-    def closing(self, last: Sequence[Json], result: Json, *, cut: bool) -> list[Json]:
-        if not cut:
-            return [last[0] | {"groundwire": result}, *last[1:]]
-        stops = (
-            [] if self._open_block is None else [{"type": "content_block_stop", "index": self._open_block}]
-        )
-        delta = {"type": "message_delta", "delta": _STOPPED, "usage": self._usage, "groundwire": result}
-        return [*stops, delta, {"type": "message_stop"}]
+    def closing(self, last: Sequence[Json], result: Json) -> list[Json]:
+        return [last[0] | {"groundwire": result}, *last[1:]]
+
+    def say(self, text: str, note: object) -> Iterator[Json]:
+        if not (self._open_block and self._open_block["content_block"]["type"] == "text"):
+            yield from self._begin_block(_EMPTY_TEXT)
+        yield self.text_event({"index": self._blocks_sent - 1}, text, note)
+
+    def finish(self, calls: Sequence[Call], stop: Json, usage: Json | None, result: Json) -> Iterator[Json]:
+        for call in calls:
+            yield from self._begin_block(call.fields | {"input": {}})
+            delta = {"type": "input_json_delta", "partial_json": call.arguments}
+            yield {"type": "content_block_delta", "index": self._blocks_sent - 1, "delta": delta}
+        yield from self._end_block()
+        yield {
+            "type": "message_delta",
+            "delta": stop,
+            "usage": self._usage | (usage or {}),
+            "groundwire": result,
+        }
+        yield {"type": "message_stop"}
+
+    def _begin_block(self, block: Json) -> Iterator[Json]:
+        yield from self._end_block()
+        yield {"type": "content_block_start", "index": self._blocks_sent, "content_block": block}
+
+    def _end_block(self) -> Iterator[Json]:
+        if self._open_block:
+            yield {"type": "content_block_stop", "index": self._open_block["index"]}
 
     def _note(self, index: object, block: Json) -> None:
         if block["type"] == "tool_use":
-            self.calls[index] = Call(block["name"], as_json_text(block.get("input")))
+            self.calls[index] = Call(block["name"], as_json_text(block.get("input")), block)
         elif block["type"] != "text":
             self.unchecked.add("reasoning" if block["type"] in _REASONING else block["type"])
 

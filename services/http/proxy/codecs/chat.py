@@ -1,7 +1,7 @@
 """OpenAI Chat Completions, and the ways in which compatible servers differ."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Iterator, Sequence
+from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct, to_builtins
 
@@ -40,6 +40,7 @@ class ChatRequest(Struct, frozen=True):
 
 class ChatCodec(Codec):
     path, ending = "/chat/completions", b"data: [DONE]\n\n"
+    guardrail_stop: ClassVar[Json] = {"finish_reason": "content_filter"}
 
     def __init__(self, index: int = 0) -> None:
         super().__init__(index)
@@ -73,6 +74,7 @@ class ChatCodec(Codec):
         if not answer.get("message") and not (answer.get("finish_reason") and not answer.get("text")):
             raise unknown_format()
         self._note(message := answer.get("message") or {})
+        self.stop = {"finish_reason": answer.get("finish_reason")}
         if (
             (text := content_text(message.get("content"))) is None
             or content_text((answer.get("delta") or {}).get("content")) not in ("", text)
@@ -81,18 +83,13 @@ class ChatCodec(Codec):
             raise unknown_format()
         return text
 
-    def cut(self, answer: Json, shown: str) -> Json:
+    def rewrite(self, answer: Json, shown: str, calls: Sequence[Call], stop: Json) -> Json:
         # The other fields go, as `logprobs` and `token_ids` would spell out the text that is withheld.
         kept = {
             name: own for name, own in answer["message"].items() if name in ("role", "refusal", *_REASONING)
         }
-        message = {**kept, "content": shown}
-        return {
-            "index": answer.get("index", 0),
-            "message": message,
-            "logprobs": None,
-            "finish_reason": "content_filter",
-        }
+        message = {**kept, "content": shown} | ({"tool_calls": _tool_calls(calls)} if calls else {})
+        return {"index": answer.get("index", 0), "message": message, "logprobs": None, **stop}
 
     @staticmethod
     def route(event: Json) -> list[tuple[int, Json]]:
@@ -141,6 +138,8 @@ class ChatCodec(Codec):
         (choice,) = event["choices"]
         if event.get("usage"):
             self._usage = {"usage": event["usage"]}
+        if choice.get("finish_reason"):
+            self.stop = {"finish_reason": choice["finish_reason"]}
         return Piece(has_call=self._note(choice["delta"]), is_last=bool(choice.get("finish_reason")))
 
     def text_event(self, event: Json, text: str, note: object) -> Json:
@@ -165,11 +164,21 @@ class ChatCodec(Codec):
     def sending(self, event: Json) -> Json:
         return event | {"choices": [event["choices"][0] | {"index": self.index}]}
 
-    def closing(self, last: Sequence[Json], result: Json, *, cut: bool) -> list[Json]:
-        final = (not cut and self.rest(last[0])) or self._chunk(
-            {}, finish_reason="content_filter"
-        ) | self._usage
+    def closing(self, last: Sequence[Json], result: Json) -> list[Json]:
+        final = self.rest(last[0]) or last[0]
         return [final | {"choices": [final["choices"][0] | {"groundwire": result}]}]
+
+    def say(self, text: str, note: object) -> Iterator[Json]:
+        yield self.text_event({}, text, note)
+
+    def finish(self, calls: Sequence[Call], stop: Json, usage: Json | None, result: Json) -> Iterator[Json]:
+        for index, call in enumerate(_tool_calls(calls)):
+            yield self._chunk({"tool_calls": [call | {"index": index}]})
+        used = self._usage if usage is None else {"usage": usage} if usage else {}
+        yield self._chunk({}, **stop, groundwire=result) | used
+
+    def usage_event(self, usage: Json) -> Json:
+        return self._envelope | {"choices": [], "usage": usage}
 
     def _note(self, said: Json) -> bool:
         """Takes the calls and the unchecked content of a delta or a message. Says whether it has a call."""
@@ -192,6 +201,7 @@ class ChatCodec(Codec):
                 self.calls.setdefault((index, self._call_ids[index]), Call()),
                 call.get("function") or {},
             )
+            own.fields |= {name: value for name, value in call.items() if value and name != "index"}
             own.name = own.name or function.get("name") or ""
             own.arguments += as_json_text(
                 function.get("arguments") or (call.get("custom") or {}).get("input")
@@ -204,3 +214,12 @@ class ChatCodec(Codec):
 
 def _other_parts(content: object) -> list[Json]:
     return [part for part in content if part["type"] != "text"] if isinstance(content, list) else []
+
+
+def _tool_calls(calls: Sequence[Call]) -> list[Json]:
+    return [
+        call.fields | {"custom": call.fields["custom"] | {"input": call.arguments}}
+        if "custom" in call.fields
+        else {"type": "function", **call.fields, "function": {"name": call.name, "arguments": call.arguments}}
+        for call in calls
+    ]

@@ -1,8 +1,9 @@
 """What the gate needs to know of an API's format. One that is not known never passes as checked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar, NamedTuple
 
 from groundwire.services.http.bodies import parse_object
@@ -34,6 +35,7 @@ class Piece(NamedTuple):
 class Call:
     name: str = ""
     arguments: str = ""  # JSON
+    fields: Json = field(default_factory=dict)  # the rest of it, in the API's own form
 
 
 def unknown_format() -> ApiError:
@@ -58,15 +60,24 @@ class Codec(ABC):
     MISREAD = (AttributeError, KeyError, TypeError, IndexError)
     path: ClassVar[str]
     ending: ClassVar[bytes] = b""
+    guardrail_stop: ClassVar[Json]  # the fields that say that a reply was cut
 
     def __init__(self, index: int = 0) -> None:
         self.index = index
         self.calls: dict[Hashable, Call] = {}
         self.unchecked: set[str] = set()  # the kinds of content that pass unread
+        self.stop: Json = {}  # the fields that say why the upstream ended it
 
     @staticmethod
     @abstractmethod
     def read_request(body: Json) -> Asked: ...
+
+    @staticmethod
+    def with_turns(body: Json, turns: Sequence[Json]) -> Json:
+        """The request for one answer to a conversation that goes on with these."""
+        return {name: own for name, own in body.items() if name != "n"} | {
+            "messages": [*body["messages"], *turns]
+        }
 
     # A whole reply.
 
@@ -84,8 +95,8 @@ class Codec(ABC):
         """Its text."""
 
     @abstractmethod
-    def cut(self, answer: Json, shown: str) -> Json:
-        """With only that much of its text, no tool calls, and the API's sign of a guardrail's stop."""
+    def rewrite(self, answer: Json, shown: str, calls: Sequence[Call], stop: Json) -> Json:
+        """With that text and those calls in place of its own."""
 
     # A stream.
 
@@ -133,5 +144,25 @@ class Codec(ABC):
         return event
 
     @abstractmethod
-    def closing(self, last: Sequence[Json], result: Json, *, cut: bool) -> list[Json]:
-        """`last` are the upstream's own closing events, if they came."""
+    def closing(self, last: Sequence[Json], result: Json) -> list[Json]:
+        """The upstream's own closing events, with the result."""
+
+    # A stream that has parted from the upstream's. Send each event before asking for the next.
+
+    @abstractmethod
+    def say(self, text: str, note: object) -> Iterator[Json]:
+        """Adds text to the open part of the answer, or to a new one."""
+
+    @abstractmethod
+    def finish(self, calls: Sequence[Call], stop: Json, usage: Json | None, result: Json) -> Iterator[Json]:
+        """Closes what is open, adds the calls, and ends the answer. Without `usage`, it is the upstream's."""
+
+    def usage_event(self, usage: Json) -> Json | None:
+        """Where the API has one of its own for that."""
+        return None
+
+
+def share_out(shown: str, texts: Sequence[str]) -> list[str]:
+    """The text cut as those parts were. The last takes all that is left."""
+    ends = [*accumulate(map(len, texts[:-1]), initial=0), len(shown)]
+    return [shown[start:end] for start, end in pairwise(ends)]

@@ -1,6 +1,8 @@
 """OpenAI Responses."""
 
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
+from uuid import uuid4
 
 from msgspec import Struct
 
@@ -12,6 +14,7 @@ from groundwire.services.http.proxy.codecs.codec import (
     Json,
     Piece,
     as_json_text,
+    share_out,
     unknown_format,
 )
 from groundwire.streaming.messages import Function, Message, ToolCall
@@ -22,7 +25,7 @@ _CALLS = ("function_call", "custom_tool_call")
 _ENDS = ("response.completed", "response.incomplete")
 _DELTA = "response.output_text.delta"
 _PLACE = ("item_id", "output_index", "content_index")
-_STOPPED = {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
+_STOP = ("status", "incomplete_details")
 
 
 class _Request(Struct, frozen=True):
@@ -33,6 +36,10 @@ class _Request(Struct, frozen=True):
 
 class ResponsesCodec(Codec):
     path = "/responses"
+    guardrail_stop: ClassVar[Json] = {
+        "status": "incomplete",
+        "incomplete_details": {"reason": "content_filter"},
+    }
 
     def __init__(self, index: int = 0) -> None:
         super().__init__(index)
@@ -64,7 +71,15 @@ class ResponsesCodec(Codec):
         schemas = {tool.get("name", ""): tool.get("parameters") or {} for tool in tools}
         return Asked([*messages, *map(_message, items)], schemas, is_whole=is_whole)
 
+    @staticmethod
+    def with_turns(body: Json, turns: Sequence[Json]) -> Json:
+        given = body.get("input") or []
+        return body | {
+            "input": [*([{"role": "user", "content": given}] if isinstance(given, str) else given), *turns]
+        }
+
     def read_whole(self, answer: Json) -> str:
+        self.stop = {name: answer.get(name) for name in _STOP}
         for index, item in enumerate(answer["output"]):
             self._note(index, item)
         text = "".join(_texts(answer["output"]))
@@ -72,18 +87,18 @@ class ResponsesCodec(Codec):
             raise unknown_format()
         return text
 
-    def cut(self, answer: Json, shown: str) -> Json:
-        output, left = [], shown
-        for item in answer["output"]:
-            if item["type"] == "message":
-                parts = []
-                for text in _texts([item]):
-                    parts.append(_part(left[: len(text)]))
-                    left = left[len(text) :]
-                output.append(item | {"status": "incomplete", "content": parts})
-            elif item["type"] not in _CALLS:
-                output.append(item)
-        return _without_text(answer) | _STOPPED | {"output": output}
+    def rewrite(self, answer: Json, shown: str, calls: Sequence[Call], stop: Json) -> Json:
+        items = [item for item in answer["output"] if item["type"] not in _CALLS]
+        if shown and not list(_texts(items)):
+            items.append(_new_message() | {"content": [_part("")]})
+        texts = iter(share_out(shown, list(_texts(items))))
+        output = [
+            item | {"status": stop["status"], "content": [_part(next(texts)) for _ in _texts([item])]}
+            if item["type"] == "message"
+            else item
+            for item in items
+        ]
+        return _without_text(answer) | stop | {"output": [*output, *(call.fields for call in calls)]}
 
     @staticmethod
     def route(event: Json) -> list[tuple[int, Json]]:
@@ -105,6 +120,7 @@ class ResponsesCodec(Codec):
         items = {index: event["item"]} if event.get("item") else {}
         if response := event.get("response"):
             self._response, items = _without_text(response), dict(enumerate(response.get("output") or ()))
+            self.stop = {name: response.get(name) for name in _STOP}
         # A snapshot is sent after the text before it is released, so it must hold no other.
         snapshots = [
             *_texts(list(items.values())),
@@ -152,34 +168,52 @@ class ResponsesCodec(Codec):
         self._sequence += 1
         return event | {"sequence_number": self._sequence - 1}
 
-    def closing(self, last: Sequence[Json], result: Json, *, cut: bool) -> list[Json]:
-        if not cut:
-            return [
-                last[0] | {"response": last[0]["response"] | {"groundwire": result}, "groundwire": result}
-            ]
-        events, items, parts = [], list(self._items), []
-        if self._open_place:
-            parts = [_part(self._open_text)]
-            events.append(
-                {
-                    "type": "response.output_text.done",
-                    **self._open_place,
-                    "text": self._open_text,
-                    "logprobs": [],
+    def closing(self, last: Sequence[Json], result: Json) -> list[Json]:
+        return [last[0] | {"response": last[0]["response"] | {"groundwire": result}, "groundwire": result}]
+
+    def say(self, text: str, note: object) -> Iterator[Json]:
+        if not self._open_place:
+            yield from self._end_item("completed")
+            item, index = _new_message(), len(self._items)
+            yield {"type": "response.output_item.added", "output_index": index, "item": item}
+            place = {"item_id": item["id"], "output_index": index, "content_index": 0}
+            yield {"type": "response.content_part.added", **place, "part": _part("")}
+        yield self.text_event(self._open_place or {}, text, note)
+
+    def finish(self, calls: Sequence[Call], stop: Json, usage: Json | None, result: Json) -> Iterator[Json]:
+        status = "incomplete" if stop["status"] == "incomplete" else "completed"
+        yield from self._end_item(status)
+        for call in calls:
+            place: Json = {"output_index": len(self._items)}
+            has_arguments = "arguments" in call.fields
+            opening = call.fields | ({"arguments": ""} if has_arguments else {})
+            yield {"type": "response.output_item.added", **place, "item": opening}
+            if has_arguments:
+                own = place | {"item_id": call.fields.get("id")}
+                yield {"type": "response.function_call_arguments.delta", **own, "delta": call.arguments}
+                yield {
+                    "type": "response.function_call_arguments.done",
+                    **own,
+                    "name": call.name,
+                    "arguments": call.arguments,
                 }
-            )
-            events.append({"type": "response.content_part.done", **self._open_place, "part": parts[0]})
+            yield {"type": "response.output_item.done", **place, "item": call.fields}
+        response = self._response | stop | {"output": self._items, "groundwire": result}
+        response |= {"usage": usage} if usage else {}
+        yield {"type": f"response.{status}", "response": response, "groundwire": result}
+
+    def _end_item(self, status: str) -> Iterator[Json]:
+        if place := self._open_place:
+            yield {"type": "response.output_text.done", **place, "text": self._open_text, "logprobs": []}
+            yield {"type": "response.content_part.done", **place, "part": _part(self._open_text)}
         if opened := self._open_item:
-            content = [*(opened["item"].get("content") or ()), *parts]
-            items.append(opened["item"] | {"status": "incomplete", "content": content})
-            events.append(opened | {"type": "response.output_item.done", "item": items[-1]})
-        response = self._response | _STOPPED | {"output": items, "groundwire": result}
-        return [*events, {"type": "response.incomplete", "response": response, "groundwire": result}]
+            item = opened["item"] | {"status": status, "content": opened["item"].get("content") or []}
+            yield opened | {"type": "response.output_item.done", "item": item}
 
     def _note(self, index: object, item: Json) -> None:
         if item["type"] in _CALLS:
             self.calls[index] = Call(
-                item.get("name") or "", as_json_text(item.get("arguments") or item.get("input"))
+                item.get("name") or "", as_json_text(item.get("arguments") or item.get("input")), item
             )
         elif item["type"] != "message":
             self.unchecked.add(item["type"])
@@ -205,6 +239,16 @@ def _message(item: Json) -> Message:
 def _texts(items: Sequence[Json]) -> Iterator[str]:
     parts = (part for item in items if item["type"] == "message" for part in item.get("content") or ())
     return (part["text"] for part in parts if part.get("type") == "output_text")
+
+
+def _new_message() -> Json:
+    return {
+        "type": "message",
+        "id": f"msg_{uuid4().hex}",
+        "role": "assistant",
+        "status": "in_progress",
+        "content": [],
+    }
 
 
 def _part(text: str) -> Json:

@@ -1,0 +1,1 @@
+"""Calls to the user's own LLM, as the judge."""

@@ -1,0 +1,1 @@
+"""Streams that are kept, with their text, for people to label."""
