@@ -1,12 +1,13 @@
 """What `train` and `eval` share: their data options, and their tables."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 import click
 
+from groundwire.services.cli.columns import column_option
 from groundwire.services.cli.tables import Columns, print_table
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def data_options(command: Command) -> Command:
     """`--data A B` gives A to the option and B to the argument."""
     for decorate in (
         click.argument("more_data", nargs=-1, type=FILE, metavar="[FILE]..."),
+        column_option,
         click.option(
             "--cache",
             type=click.Path(file_okay=False, path_type=Path),
@@ -62,10 +64,14 @@ def data_options(command: Command) -> Command:
     return command
 
 
-def read_examples(paths: Sequence[Path], split: Literal["train", "test"]) -> "list[Example]":
+def read_examples(
+    paths: Sequence[Path], split: Literal["train", "test"], columns: Mapping[str, str] = {}
+) -> "list[Example]":
     from groundwire.detectors.training.data.labelled_files import read_labelled
 
-    examples = read_labelled(paths, split, lambda problem: click.echo(f"skipped {problem}", err=True))
+    examples = read_labelled(
+        paths, split, lambda problem: click.echo(f"skipped {problem}", err=True), columns
+    )
     if not examples:
         raise click.UsageError(f"no labelled answers for the {split} split in {', '.join(map(str, paths))}")
     return examples

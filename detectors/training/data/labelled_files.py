@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -56,7 +56,10 @@ class _SourceInfo(msgspec.Struct):
 
 
 def read_labelled(
-    paths: Sequence[Path], split: Literal["train", "test"], report: Callable[[str], None]
+    paths: Sequence[Path],
+    split: Literal["train", "test"],
+    report: Callable[[str], None],
+    columns: Mapping[str, str] = {},
 ) -> list[Example]:
     """`split` chooses among RAGTruth's responses, and keeps test records out of training.
 
@@ -79,6 +82,7 @@ def read_labelled(
             if isinstance(entry, BadEntry):
                 report(f"{place}: {entry.problem}")
                 continue
+            entry.value.update({field: entry.value.get(name) for field, name in columns.items()})
             try:
                 if "source_info" in entry.value:
                     info = msgspec.convert(entry.value, _SourceInfo)
