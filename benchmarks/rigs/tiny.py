@@ -1,11 +1,11 @@
 """A bundle of tiny random models: the real code path, in milliseconds. Its scores mean nothing."""
 
-import math
 from pathlib import Path
-from statistics import median
 
+import numpy as np
 import torch
 import transformers
+from scipy.special import logit
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from groundwire.detectors.bundle.bundle import Bundle
@@ -97,19 +97,21 @@ def tiny_bundle(folder: Path, **overrides) -> Bundle:
         "lens": {"lens": torch.eye(WIDTH + 1, WIDTH)},
     }
 
-    def write(calibration):
-        decision = Decision(stay=0.6, calibration=calibration, spread=0.9)
+    def write(**chosen):
+        decision = Decision(stay=0.6, spread=0.9, **chosen)
         manifest = Manifest(name="tiny-1", profile=profile, widths=widths, decision=decision)
         return Bundle.write(folder / "bundle", manifest, parts)
 
-    return write(Calibration(10.0, -10.0 * _middle_logit(write(Calibration()))))
+    logits = _sentence_logits(write())
+    calibration = Calibration(10.0, -10.0 * (np.median(logits) + 1e-3).item())  # no sentence on the edge
+    percentiles = np.quantile(calibration(logits), np.linspace(1, 0, 101))
+    return write(calibration=calibration, sentence_scores=tuple(percentiles.tolist()))
 
 
-def _middle_logit(bundle: Bundle) -> float:
-    """Of a sample's sentences. Where random weights put it changes with every change to the features."""
+def _sentence_logits(bundle: Bundle) -> np.ndarray:
+    """Of a sample. Where random weights put them changes with every change to the features."""
     engine = Engine(load_detector(bundle, Processor()))
     for number, example in enumerate(load_examples()):
         for event in record_events(example, str(number)):
             engine.submit(event)
-    middle = median(event.score for event in engine.drain() if isinstance(event, Verdict))
-    return math.log(middle / (1 - middle)) + 1e-3  # and not on the edge for that very sentence
+    return logit([event.score for event in engine.drain() if isinstance(event, Verdict)])
