@@ -12,7 +12,9 @@ from groundwire.services.settings import describe
 PATH = Path(__file__).parent / "groundwire" / "values.schema.json"
 MOST_REPLICAS = 128
 # Settings that have values of their own, and so are not allowed under `settings`.
-OWN_VALUES = re.compile(r"host|port|bundle|shutdown_seconds|kafka(_.*)?|.*_(replicas|cpus|gpus)")
+OWN_VALUES = re.compile(
+    r"host|port|bundle|shutdown_seconds|tenants|judge(_model)?|review_db|kafka(_.*)?|.*_(replicas|cpus|gpus)"
+)
 SETTINGS = {setting.name: setting for setting in describe() if not setting.is_secret}
 
 TEXT, FLAG = {"type": "string"}, {"type": "boolean"}
@@ -39,6 +41,11 @@ def integer(least, most):
 def setting(name):
     # Python's end of text is Go's $.
     return json.loads(json.dumps(msgspec.json.schema(SETTINGS[name].type)).replace(r"\\Z", "$"))
+
+
+def text_setting(name):
+    """Empty where the setting is unset."""
+    return {"type": "string", "anyOf": [{"const": ""}, setting(name)]}
 
 
 def scaled(least, **properties):
@@ -89,10 +96,20 @@ def values():
                 username=TEXT,
                 usernameKey=KEY,
                 passwordKey=KEY,
+                oauth=closed(
+                    tokenUrl=text_setting("kafka_token_url"),
+                    scope=TEXT,
+                    audience=TEXT,
+                    extensions=text_setting("kafka_token_extensions"),
+                ),
+                awsRegion=TEXT,
             ),
         ),
         apiKey=closed(existingSecret=NAME, key=KEY),
         upstreamApiKey=secret,
+        tenants=secret,
+        judge=closed(url=text_setting("judge"), model=TEXT, apiKey=secret),
+        review=closed(enabled=FLAG, existingClaim=TEXT, storageClassName=TEXT, size=NAME),
         # Below are Ray's fixed ports and root's, and above those that Ray gives its workers.
         port=integer(8300, 9999),
         settings=closed(**free) | {"required": []},
@@ -115,6 +132,7 @@ def values():
         ingress=closed(enabled=FLAG, className=TEXT, host=TEXT, tlsSecret=TEXT, annotations=LABELS),
         podAnnotations=LABELS,
         priorityClassName=TEXT,
+        serviceAccountName=TEXT,
         extraEnv=MAPPINGS,
         podSecurityContext=MAPPING,
         securityContext=MAPPING,

@@ -11,12 +11,20 @@ groups:
           description: Look at the head pod and the Ingress replicas, and at the API key that Prometheus sends.
 
       - alert: GroundwireNoReplica
-        expr: sum by (job, deployment) (groundwire_replicas) < 1
+        expr: sum by (job, deployment) (groundwire_replicas{deployment!~"Judge|Review"}) < 1
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "No {{ $labels.deployment }} replica is running."
           description: Answers get no verdicts. Look for pods that cannot be placed and models that do not load.
+
+      - alert: GroundwireOptionalPartDown
+        expr: sum by (job, deployment) (groundwire_replicas{deployment=~"Judge|Review"}) < 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.deployment }} replica is not running."
+          description: Verdicts go on without it. Read its log; Review's is in the head pod, with its volume.
 
       - alert: GroundwireBrokerUnreachable
         expr: min by (job) (groundwire_broker_reachable) < 1
@@ -79,6 +87,26 @@ groups:
           summary: "Records are being rejected as {{ $labels.cause }}."
           description: The rejected topic gives each one's partition and offset, and `groundwire tail` shows them.
 
+      - alert: GroundwireJudgeFailing
+        expr: |
+          sum by (job) (rate(groundwire_judge_calls_total{outcome!~"agreed|flagged|cleared"}[5m]))
+            / sum by (job) (rate(groundwire_judge_calls_total[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of calls to the judge fail, and the detectors' verdicts stand."
+          description: The dashboard gives the outcomes. `refused` is the key or the model; for `rate_limited`, lower judge_share.
+
+      - alert: GroundwireJudgeOverused
+        expr: |
+          sum by (job) (rate(groundwire_judge_calls_total[30m]))
+            / sum by (job) (rate(groundwire_verdict_lag_seconds_count[30m])) > 0.5
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of sentences go to the judge."
+          description: Answers have become more doubtful, and the judge's bill grows. Raise this limit if judge_share is near it.
+
       - alert: GroundwireHttpErrors
         expr: |
           sum by (job) (
@@ -89,4 +117,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of HTTP requests fail."
-          description: 502 is the upstream LLM, 503 is Kafka, and 504 is a late verdict or a silent upstream.
+          description: 502 is the upstream LLM, 503 is Kafka or a lost replica, and 504 is a late verdict or a silent upstream.

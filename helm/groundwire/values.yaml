@@ -27,18 +27,47 @@ kafka:
     ca: {existingSecret: "", key: ca.crt}
     clientCertificate: {existingSecret: "", certificateKey: tls.crt, keyKey: tls.key}
   sasl:
-    # A Secret turns SASL on.
-    existingSecret: ""
+    # SCRAM-SHA-512, SCRAM-SHA-256, PLAIN, OAUTHBEARER or AWS_MSK_IAM. The last two turn TLS on.
     mechanism: SCRAM-SHA-512
+    # The user and password, or an OAuth client's id and secret. A Secret turns SASL on.
+    existingSecret: ""
     # Empty: read from the Secret.
     username: ""
     usernameKey: username
     passwordKey: password
+    oauth:
+      # Where the client's id and secret get a token, and the scope to ask for.
+      tokenUrl: ""
+      scope: ""
+      # In place of tokenUrl: send the pod's service account token, made for this audience.
+      audience: ""
+      # As in logicalCluster=lkc-1,identityPoolId=pool-1.
+      extensions: ""
+    # For AWS_MSK_IAM. The role is that of serviceAccountName.
+    awsRegion: ""
 
 # The key that HTTP callers and Prometheus must send. The pods do not start without it.
 apiKey: {existingSecret: groundwire, key: api-key}
 # The key of the LLM behind the proxy (`settings.upstream`). Empty: each caller's own is passed on.
 upstreamApiKey: {existingSecret: "", key: upstream-api-key}
+# More keys, each with a policy of its own: the TOML file of `groundwire serve --tenants`.
+tenants: {existingSecret: "", key: tenants.toml}
+
+# An OpenAI-compatible LLM that settles the doubtful sentences. They are sent to it, with their evidence.
+judge:
+  # As in http://llm:8000/v1. Empty: no judge. judge_share, judge_seconds and judge_calls are under `settings`.
+  url: ""
+  model: ""
+  apiKey: {existingSecret: "", key: judge-api-key}
+
+# Keeps streams, with their text, for review. The Review replica and its volume are in the head pod.
+review:
+  enabled: false
+  # Empty: the chart makes a claim, which `helm uninstall` leaves. It must be ReadWriteOnce, and not on NFS.
+  existingClaim: ""
+  storageClassName: ""
+  # Twice the setting review_megabytes, which leaves room for SQLite's journal.
+  size: 2Gi
 
 port: 8400
 
@@ -54,7 +83,7 @@ deployments:
   observer: {minReplicas: 1, maxReplicas: 4, cpus: 1, gpus: 0}
   ingress: {minReplicas: 2, maxReplicas: 4}
 
-# The head runs no replica. It imports torch once, to read the bundle.
+# The head runs no model. It imports torch once, to read the bundle.
 head:
   resources:
     requests: {cpu: "1", memory: 4Gi}
@@ -128,6 +157,8 @@ ingress:
 # For every Ray pod.
 podAnnotations: {}
 priorityClassName: ""
+# An existing account, as for a cloud role. KubeRay gives it the autoscaler's rights; only the head mounts its token.
+serviceAccountName: ""
 extraEnv: []
 podSecurityContext:
   runAsNonRoot: true

@@ -24,6 +24,8 @@ _CPU_CALLS, _GPU_CALLS = (4, 2), (64, 24)
 _HTTP_REQUESTS, _TARGET_HTTP_REQUESTS = 2_000, 200
 _INGRESS_CORES, _WAITING_CORES = 0.1, 0.01
 _METRICS_SECONDS = 2
+# The one node that lasts as long as the cluster, so a replacement finds the same file.
+_ON_THE_HEAD = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
 
 
 def build(args: dict[str, Any]) -> Application:
@@ -46,8 +48,10 @@ def build(args: dict[str, Any]) -> Application:
     needed = [role.title() for role in scoring]
     if settings.judge:
         manifest.decision.doubt(settings.judge_share)
-        scoring["judge"] = _single(settings, "Judge", JudgeReplica).bind(args)
-    review = {"review": _single(settings, "Review", ReviewReplica).bind(args)} if settings.review_db else {}
+        scoring["judge"] = _single(settings, "Judge", JudgeReplica, _resources(_WAITING_CORES, 0)).bind(args)
+    review = {}
+    if settings.review_db:
+        review["review"] = _single(settings, "Review", ReviewReplica, _ON_THE_HEAD).bind(args)
     engine_resources = _resources(settings.analyzer_cpus, settings.analyzer_gpus)
     ingress = _deployment(
         settings,
@@ -80,15 +84,15 @@ def _detector(role: Role, args: dict[str, Any]) -> Application:
     ).bind(args, role)
 
 
-def _single(settings: Settings, name: str, replica: Any) -> serve.Deployment:
-    return _deployment(settings, name, replica, _resources(_WAITING_CORES, 0), None, _HTTP_REQUESTS)
+def _single(settings: Settings, name: str, replica: Any, resources: dict[str, Any]) -> serve.Deployment:
+    return _deployment(settings, name, replica, resources, None, _HTTP_REQUESTS)
 
 
 def _deployment(
     settings: Settings,
     name: str,
     replica: Any,
-    resources: dict[str, float],
+    resources: dict[str, Any],
     scaling: dict[str, Any] | None,
     requests: int,
 ) -> serve.Deployment:

@@ -1,4 +1,5 @@
 import json
+from copy import deepcopy
 from functools import cache
 from importlib.metadata import version
 
@@ -11,7 +12,7 @@ from tests.support.chart import CHART, Refused, Rendered, helm
 
 PRESETS = [None, "cpu", "gpu"]
 SECRETS = {
-    "groundwire": {"api-key": "the key"},
+    "groundwire": {"api-key": "the key", "judge-api-key": "the judge's key"},
     "kafka-user": {"username": "guard", "password": "the password"},
     "otlp": {"headers": "token=1"},
 }
@@ -71,16 +72,21 @@ def test_ray_takes_the_gpu_config_and_each_deployment_gets_its_own_share_and_bou
     chart = Rendered("gpu", {"model": {"bundle": str(tiny.folder)}, "deployments": {"aligner": aligner}})
     (application,) = ServeDeploySchema.model_validate(chart.serve_config).applications
     as_in_pod(chart, "head")
+    deployments = build_app(
+        build(application.args), name="", make_deployment_handle=lambda *_: None
+    ).deployments
+    single = {
+        own.name: own.num_replicas for own in deployments if not own._deployment_config.autoscaling_config
+    }
+    assert single == {"Judge": 1, "Review": 1}
     built = {
         deployment.name: (
             deployment.ray_actor_options["num_gpus"],
             scaling.min_replicas,
             scaling.max_replicas,
         )
-        for deployment in build_app(
-            build(application.args), name="", make_deployment_handle=lambda *_: None
-        ).deployments
-        for scaling in [deployment._deployment_config.autoscaling_config]
+        for deployment in deployments
+        if (scaling := deployment._deployment_config.autoscaling_config)
     }
     assert built == {
         "Analyzer": (0.6, 2, 8),
@@ -104,6 +110,108 @@ def test_tls_and_sasl_come_from_existing_secrets(as_in_pod):
     files = [options[name].rpartition("/")[0] for name in ("ssl_cafile", "ssl_certfile", "ssl_keyfile")]
     assert [mounted[folder] for folder in files] == ["kafka-ca", "mutual", "mutual"]
     assert chart.all("Secret") == []
+
+
+def mounted_at(chart, group, path):
+    """The volume that holds this file, or None."""
+    volumes = {volume["name"]: volume for volume in chart.pods[group]["volumes"]}
+    mounts = {mount["mountPath"]: volumes[mount["name"]] for mount in chart.container(group)["volumeMounts"]}
+    return mounts.get(path.rpartition("/")[0])
+
+
+def test_oauth_takes_a_client_s_secret_or_the_pod_s_own_token(as_in_pod):
+    def connection(**sasl):
+        chart = Rendered(values={"kafka": {"sasl": {"mechanism": "OAUTHBEARER", **sasl}}})
+        as_in_pod(chart, "cpu")
+        return chart, shared_settings(chart).connection
+
+    chart, own = connection(oauth={"audience": "kafka", "extensions": "pool=1"})
+    (source,) = mounted_at(chart, "cpu", own.token_file)["projected"]["sources"]
+    assert source["serviceAccountToken"] == {"audience": "kafka", "path": own.token_file.rpartition("/")[2]}
+    assert (own.client_options()["security_protocol"], own.token_extensions) == ("SASL_SSL", "pool=1")
+
+    url = "https://login.example/token"
+    _, own = connection(existingSecret="kafka-user", oauth={"tokenUrl": url, "scope": "a b"})
+    assert (own.token_url, own.token_scope, own.password, own.token_file) == (
+        url,
+        "a b",
+        "the password",
+        None,
+    )
+
+
+def test_every_pod_has_the_aws_region_and_the_account_with_the_role(as_in_pod):
+    sasl = {"mechanism": "AWS_MSK_IAM", "awsRegion": "eu-west-1"}
+    chart = Rendered(values={"kafka": {"sasl": sasl}, "serviceAccountName": "msk"})
+    as_in_pod(chart, "cpu")
+    assert shared_settings(chart).connection.client_options()["sasl_mechanism"] == "AWS_MSK_IAM"
+    for name, pod in chart.pods.items():
+        assert chart.environment(name, SECRETS)["AWS_DEFAULT_REGION"] == "eu-west-1"
+        assert (pod["serviceAccountName"], pod["automountServiceAccountToken"]) == ("msk", name == "head")
+
+
+def test_the_judge_s_key_and_the_tenants_come_from_secrets(as_in_pod):
+    chart = rendered("gpu")
+    as_in_pod(chart, "cpu")
+    settings = shared_settings(chart)
+    assert (settings.judge_model, settings.judge_api_key) == ("judge", "the judge's key")
+    for group in chart.groups:
+        secret = mounted_at(chart, group, settings.tenants)["secret"]
+        assert secret["secretName"] == "groundwire"
+        assert secret["items"] == [{"key": "tenants.toml", "path": settings.tenants.rpartition("/")[2]}]
+    assert {"judge", "tenants", "review_db"}.isdisjoint(rendered().args)
+
+
+def test_only_the_head_has_the_review_volume_and_the_next_head_is_placed_beside_it():
+    own = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "kafka"}}}
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    affinity = {"podAffinity": {required: [own]}, "nodeAffinity": {"kept": True}}
+    chart = Rendered(values={"review": {"enabled": True}, "head": {"affinity": affinity}})
+    (claim,) = chart.all("PersistentVolumeClaim")
+    volume = mounted_at(chart, "head", chart.args["review_db"])
+    assert volume["persistentVolumeClaim"] == {"claimName": claim["metadata"]["name"]}
+    assert mounted_at(chart, "cpu", chart.args["review_db"]) is None
+
+    found = chart.pods["head"]["affinity"]
+    first, beside = found["podAffinity"][required]
+    assert (first, found["nodeAffinity"]) == (own, {"kept": True})
+    assert beside["topologyKey"] == "kubernetes.io/hostname"
+    assert [group for group in chart.groups if selects(beside["labelSelector"], chart, group)] == ["head"]
+
+    chart = Rendered(values={"review": {"enabled": True, "existingClaim": "mine"}})
+    assert mounted_at(chart, "head", chart.args["review_db"])["persistentVolumeClaim"] == {
+        "claimName": "mine"
+    }
+    assert chart.all("PersistentVolumeClaim") == rendered().all("PersistentVolumeClaim") == []
+
+
+def as_kuberay_compares(chart):
+    """Without what KubeRay 1.7's `GenerateHashWithoutReplicasAndWorkersToDelete` leaves out."""
+    cluster = deepcopy(chart.cluster)
+    for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
+        group["template"]["spec"].pop("tolerations", None)
+        for name in ("replicas", "minReplicas", "maxReplicas"):
+            group.pop(name, None)
+    return cluster
+
+
+@pytest.mark.parametrize(
+    ("values", "replaces_the_cluster"),
+    [
+        ({"workers": {"cpu": {"minReplicas": 3}}}, True),
+        ({"workers": {"cpu": {"maxReplicas": 9}}}, True),
+        ({"workers": {"cpu": {"tolerations": [{"key": "spot", "operator": "Exists"}]}}}, True),
+        ({"head": {"tolerations": [{"key": "system", "operator": "Exists"}]}}, True),
+        ({"workers": {"cpu": {"minAvailable": 0}}, "settings": {"idle_seconds": 1}}, False),
+        (
+            {"deployments": {"analyzer": {"maxReplicas": 9}}, "judge": {"url": "http://a", "model": "m"}},
+            False,
+        ),
+    ],
+)
+def test_kuberay_sees_changed_bounds_and_tolerations(values, replaces_the_cluster):
+    changed = as_kuberay_compares(Rendered(values=values)) != as_kuberay_compares(rendered())
+    assert changed == replaces_the_cluster
 
 
 def test_settings_reach_the_service_with_their_types(as_in_pod):
@@ -211,11 +319,23 @@ def test_the_notes_name_this_release():
         ({"deployments": {"analyzer": {"minReplicas": 7, "maxReplicas": 6}}}, "maxReplicas"),
         ({"workers": {"gpu": {"minReplicas": 128, "maxReplicas": 127}}}, "maxReplicas"),
         ({"deployments": {"aligner": {"gpus": 0.5}}}, "workers.gpu.enabled"),
-        ({"workers": {"cpu": {"enabled": False}}}, "the head runs no replica"),
+        ({"workers": {"cpu": {"enabled": False}}}, "the head runs no model"),
         ({"model": {"profile": "paper"}}, "model.bundle"),
         ({"model": {"offline": True}}, "model.existingClaim"),
         ({"kafka": {"sasl": {"existingSecret": "s", "mechanism": "PLAIN"}}}, "kafka.tls.enabled"),
         ({"kafka": {"sasl": {"username": "guard"}}}, "kafka.sasl.existingSecret"),
+        ({"kafka": {"sasl": {"mechanism": "OAUTHBEARER"}}}, "oauth.tokenUrl"),
+        (
+            {"kafka": {"sasl": {"mechanism": "OAUTHBEARER", "oauth": {"tokenUrl": "https://a"}}}},
+            "existingSecret",
+        ),
+        ({"kafka": {"sasl": {"oauth": {"tokenUrl": "http://in-the-clear"}}}}, "tokenUrl"),
+        ({"kafka": {"sasl": {"oauth": {"audience": "kafka"}}}}, "mechanism OAUTHBEARER"),
+        ({"kafka": {"sasl": {"mechanism": "AWS_MSK_IAM"}}}, "awsRegion"),
+        ({"judge": {"url": "http://llm:8000/v1"}}, "judge.model"),
+        ({"settings": {"judge_api_key": "in the clear"}}, "judge_api_key"),
+        ({"settings": {"review_db": "/tmp/lost-with-the-pod"}}, "review_db"),
+        ({"review": {"existingClaim": "mine"}}, "review.enabled"),
         ({"ingress": {"enabled": True}}, "ingress.host"),
     ],
 )

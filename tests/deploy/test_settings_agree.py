@@ -29,12 +29,17 @@ def test_serve_has_an_option_for_every_setting_but_the_secrets():
 
 def test_the_chart_gives_every_setting_in_exactly_one_way():
     secret = {"existingSecret": "other"}
-    kafka = {"tls": {"ca": secret, "clientCertificate": secret}, "sasl": secret}
-    chart = Rendered(values={"upstreamApiKey": secret, "kafka": kafka})
+    oauth = {"tokenUrl": "https://login.example/token", "scope": "kafka", "extensions": "pool=1"}
+    sasl = {**secret, "mechanism": "OAUTHBEARER", "oauth": oauth}
+    kafka = {"tls": {"ca": secret, "clientCertificate": secret}, "sasl": sasl}
+    judge = {"url": "http://llm:8000/v1", "model": "m", "apiKey": secret}
+    optional = {"upstreamApiKey": secret, "tenants": secret, "judge": judge, "review": {"enabled": True}}
+    chart = Rendered(values={"kafka": kafka, **optional})
     variables = {variable["name"] for variable in chart.container("cpu")["env"]}
     ways = [
         *(name for name, value in chart.args.items() if not isinstance(value, dict)),
         *chart.args["entailment"],
+        "kafka_token_file",  # from `oauth.audience`, which rules `tokenUrl` out
         *(name.removeprefix("GROUNDWIRE_").lower() for name in variables if name.startswith("GROUNDWIRE_")),
         *write_values_schema.values()["properties"]["settings"]["properties"],
     ]

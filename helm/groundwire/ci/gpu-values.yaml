@@ -12,6 +12,16 @@ kafka:
   sasl:
     existingSecret: kafka-user
 
+tenants: {existingSecret: groundwire}
+
+judge:
+  url: http://llm.llm.svc:8000/v1
+  model: judge
+  apiKey: {existingSecret: groundwire}
+
+review:
+  enabled: true
+
 # An Analyzer, an Entailment and an Aligner replica fill one GPU of 24 GB.
 deployments:
   analyzer: {minReplicas: 2, maxReplicas: 8, cpus: 2, gpus: 0.6}

@@ -9,6 +9,8 @@
 {{- /* Ray reports even that reporting is off. */}}
 - {name: RAY_USAGE_STATS_REPORT_URL, value: "http://127.0.0.1:9"}
 - {name: RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S, value: {{ .Values.drainSeconds | quote }}}
+{{- /* Keeps errors in the API's shape when a replica is lost, and bounds what a WebSocket's caller leaves unread. */}}
+- {name: RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH, value: groundwire.services.cluster.edge.middlewares}
 {{- /* Hides the node's GPU from a replica that has no share of it. */}}
 - {name: RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO, value: "1"}
 {{- /* Replicas log to the container's output, and not to files inside it. */}}
@@ -16,7 +18,11 @@
 - {name: RAY_BACKEND_LOG_LEVEL, value: warning}
 {{- include "groundwire.secret" (list "GROUNDWIRE_API_KEY" .Values.apiKey "key") }}
 {{- include "groundwire.secret" (list "GROUNDWIRE_UPSTREAM_API_KEY" .Values.upstreamApiKey "key") }}
+{{- include "groundwire.secret" (list "GROUNDWIRE_JUDGE_API_KEY" .Values.judge.apiKey "key") }}
 {{- with .Values.kafka.sasl }}
+{{- with .awsRegion }}
+- {name: AWS_DEFAULT_REGION, value: {{ quote . }}}
+{{- end }}
 {{- if .username }}
 - {name: GROUNDWIRE_KAFKA_USERNAME, value: {{ .username | quote }}}
 {{- else }}

@@ -5,7 +5,10 @@
 {{- $head := eq .name "head" -}}
 {{- $tag := $values.image.tag | default $root.Chart.AppVersion -}}
 {{- if eq .name "gpu" }}{{ $tag = $values.image.cudaTag | default (printf "%s-cuda" $tag) }}{{ end -}}
-{{- $annotations := deepCopy $values.podAnnotations -}}
+{{- $reviews := and $head $values.review.enabled -}}
+{{- /* KubeRay leaves these out when it asks whether the cluster has changed, and so would never apply them. */}}
+{{- $overlooked := pick .group "minReplicas" "maxReplicas" "tolerations" | toJson | sha256sum -}}
+{{- $annotations := merge (dict "groundwire/bounds-and-tolerations" $overlooked) $values.podAnnotations -}}
 {{- if $head }}
 {{- /* Every replica restarts when the head does. */}}
 {{- $_ := merge $annotations (dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "false" "karpenter.sh/do-not-disrupt" "true") }}
@@ -13,10 +16,8 @@
 metadata:
   labels:
     {{- include "groundwire.podLabels" $root | nindent 4 }}
-  {{- with $annotations }}
   annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
+    {{- toYaml $annotations | nindent 4 }}
 spec:
   terminationGracePeriodSeconds: {{ add $values.drainSeconds 15 }}
   {{- /* Ray's autoscaler, in the head pod, calls the Kubernetes API. */}}
@@ -26,7 +27,10 @@ spec:
   securityContext:
     {{- toYaml $values.podSecurityContext | nindent 4 }}
   {{- $optional := pick .group "nodeSelector" "tolerations" "affinity" "runtimeClassName" }}
-  {{- range $key, $value := merge $optional (dict "imagePullSecrets" $values.image.pullSecrets "priorityClassName" $values.priorityClassName) }}
+  {{- if $reviews }}
+  {{- $_ := set $optional "affinity" (include "groundwire.besideTheOldHead" $root | fromYaml) }}
+  {{- end }}
+  {{- range $key, $value := merge $optional (pick $values "priorityClassName" "serviceAccountName") (dict "imagePullSecrets" $values.image.pullSecrets) }}
   {{- if $value }}
   {{- toYaml (dict $key $value) | nindent 2 }}
   {{- end }}
@@ -80,6 +84,15 @@ spec:
         {{- if $values.kafka.tls.clientCertificate.existingSecret }}
         - {name: kafka-client, mountPath: /etc/kafka/client, readOnly: true}
         {{- end }}
+        {{- if $values.kafka.sasl.oauth.audience }}
+        - {name: kafka-oauth, mountPath: /etc/kafka/oauth, readOnly: true}
+        {{- end }}
+        {{- if $values.tenants.existingSecret }}
+        - {name: tenants, mountPath: /etc/groundwire, readOnly: true}
+        {{- end }}
+        {{- if $reviews }}
+        - {name: review, mountPath: /review}
+        {{- end }}
   volumes:
     - {name: tmp, emptyDir: {}}
     - {name: home, emptyDir: {}}
@@ -104,6 +117,37 @@ spec:
     - name: kafka-client
       secret: {secretName: {{ quote . }}, defaultMode: 0440}
     {{- end }}
+    {{- with $values.kafka.sasl.oauth.audience }}
+    - name: kafka-oauth
+      projected:
+        sources: [{serviceAccountToken: {audience: {{ quote . }}, path: token}}]
+    {{- end }}
+    {{- with $values.tenants }}
+    {{- if .existingSecret }}
+    - name: tenants
+      secret:
+        secretName: {{ quote .existingSecret }}
+        defaultMode: 0440
+        items: [{key: {{ quote .key }}, path: tenants.toml}]
+    {{- end }}
+    {{- end }}
+    {{- if $reviews }}
+    - name: review
+      persistentVolumeClaim:
+        claimName: {{ $values.review.existingClaim | default (printf "%s-review" (include "groundwire.name" $root)) | quote }}
+    {{- end }}
+{{- end }}
+
+{{/*
+The head's affinity, with one more term. An upgrade runs two heads, and the review volume attaches to one node.
+Kubernetes waives the term when no other head exists, as the pod matches it itself.
+*/}}
+{{- define "groundwire.besideTheOldHead" -}}
+{{- $heads := set (include "groundwire.podLabels" . | fromYaml) "ray.io/node-type" "head" -}}
+{{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" $heads) -}}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" -}}
+{{- $terms := append (dig "podAffinity" $required list .Values.head.affinity) $term -}}
+{{- toYaml (merge (dict "podAffinity" (dict $required $terms)) (deepCopy .Values.head.affinity)) -}}
 {{- end }}
 
 {{- define "groundwire.scratchMounts" -}}

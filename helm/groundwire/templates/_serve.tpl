@@ -28,6 +28,23 @@ applications:
       kafka_key_file: /etc/kafka/client/{{ .tls.clientCertificate.keyKey }}
       {{- end }}
       kafka_mechanism: {{ .sasl.mechanism }}
+      {{- with .sasl.oauth }}
+      {{- range $name, $value := dict "url" .tokenUrl "scope" .scope "extensions" .extensions "file" (and .audience "/etc/kafka/oauth/token") }}
+      {{- if $value }}
+      kafka_token_{{ $name }}: {{ quote $value }}
+      {{- end }}
+      {{- end }}
+      {{- end }}
+      {{- end }}
+      {{- if .Values.tenants.existingSecret }}
+      tenants: /etc/groundwire/tenants.toml
+      {{- end }}
+      {{- if .Values.judge.url }}
+      judge: {{ .Values.judge.url | quote }}
+      judge_model: {{ .Values.judge.model | quote }}
+      {{- end }}
+      {{- if .Values.review.enabled }}
+      review_db: /review/review.sqlite
       {{- end }}
       {{- range $name := list "analyzer" "ingress" }}
       {{- include "groundwire.replicas" (list $name (get $.Values.deployments $name)) | nindent 6 }}
