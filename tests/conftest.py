@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = ["tests.support.kafka"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=3000)
 settings.load_profile("seeded")
 
 NO_GPU = "no CUDA device"

@@ -5,7 +5,7 @@ from importlib import import_module
 import click
 
 # Each is `command` in the module of that name.
-_COMMANDS = ("demo", "check", "serve", "send", "tail", "schema", "train", "eval", "bench")
+_COMMANDS = ("demo", "check", "serve", "send", "tail", "schema", "train", "eval", "calibrate", "bench")
 
 
 class _Commands(click.Group):

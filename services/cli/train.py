@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from groundwire.detectors.bundle.profiles import PROFILES
 from groundwire.services.cli.labelled import data_options, print_figures, read_examples
@@ -20,7 +21,9 @@ from groundwire.services.cli.labelled import data_options, print_figures, read_e
 @click.option("--analyzer", metavar="NAME", help="Another Llama-family model, by hub name or folder.")
 @click.option("--layers", type=click.IntRange(1), help="How many of the analyzer's layers to run.")
 @click.option(
-    "--reuse", metavar="BUNDLE", help="Keep this bundle's profile and detectors; train only the fusion."
+    "--reuse",
+    metavar="BUNDLE",
+    help="Adapt this bundle's fusion to your answers, with no built-in data unless it is asked for.",
 )
 @click.option("--name", help="The `model` in its verdicts.  [default: the profile's name and -own]")
 @click.option(
@@ -50,12 +53,14 @@ def command(
     lessons: int | None,
     epochs: int,
     false_alarms: float,
+    columns: dict[str, str],
 ) -> None:
     """Train a bundle on labelled answers. A stopped run goes on from its cache."""
     from groundwire.detectors.bundle.bundle import Bundle
     from groundwire.detectors.bundle.profiles import choose_profile
     from groundwire.detectors.nn.processor import choose_processor
-    from groundwire.detectors.training.data.corpus import training_corpus
+    from groundwire.detectors.training.data.corpus import adapting_corpus, training_corpus
+    from groundwire.detectors.training.evaluate.before_and_after import conclusion, held_out_figures
     from groundwire.detectors.training.fit import train
     from groundwire.services.settings import load_settings
 
@@ -66,12 +71,24 @@ def command(
     logging.basicConfig(format="%(message)s")
     logging.getLogger("groundwire").setLevel(logging.INFO)
     try:
-        corpus = training_corpus(read_examples(data + more_data, "train"), groups, built_in)
+        labelled, base = (
+            read_examples(data + more_data, "train", columns),
+            Bundle.open(reuse) if reuse else None,
+        )
+        if base:
+            if base.folder.resolve() == out.resolve():
+                raise ValueError(
+                    "--out would overwrite the bundle that --reuse names, which may be the better"
+                )
+            is_asked = click.get_current_context().get_parameter_source("built_in") != ParameterSource.DEFAULT
+            corpus, held_out = adapting_corpus(labelled, groups, built_in and is_asked)
+        else:
+            corpus = training_corpus(labelled, groups, built_in)
         train.check_corpus(corpus)
         out.mkdir(parents=True, exist_ok=True)  # better to fail now than after hours
         processor = choose_processor(load_settings().precision)
-        if reuse:
-            features = train.reuse_upstream(Bundle.open(reuse), cache, processor)
+        if base:
+            features = train.reuse_upstream(base, cache, processor)
         else:
             features = train.train_upstream(
                 choose_profile(profile, analyzer, layers), corpus, cache, processor, lessons
@@ -83,10 +100,15 @@ def command(
             name=name or f"{features.profile.name}-own",
             epochs=epochs,
             most_false_alarms=false_alarms,
+            base=base,
         )
     except (ValueError, OSError) as error:
         raise click.UsageError(str(error)) from None
     print_figures(
         bundle.manifest.validation, f"Validation, at threshold {bundle.manifest.decision.threshold}"
     )
+    if base:
+        before, after = (held_out_figures(own, features, held_out) for own in (base, bundle))
+        print_figures({"Before": before, "After": after}, f"{len(held_out):,} held-out answers")
+        click.echo(conclusion(before, after))
     click.echo(f"Wrote {out}. Use it with --bundle {out.resolve()}")

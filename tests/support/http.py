@@ -51,6 +51,13 @@ def answer_chunks(*deltas, index=0):
     return [opening, *(chunk(delta, index) for delta in deltas), chunk({}, index, finish_reason="stop")]
 
 
+def judgement(verdict, wrong=(), evidence=()):
+    """A judge's whole reply."""
+    said = {"evidence": evidence, "reason": "", "verdict": verdict, "wrong": wrong}
+    usage = {"prompt_tokens": 100, "completion_tokens": 10}
+    return {"choices": [{"message": {"content": json.dumps(said)}}], "usage": usage}
+
+
 class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
@@ -58,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         upstream = self.server
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         upstream.requests.append((self.path, self.headers, json.loads(body or "null")))
-        status, headers, parts = upstream.reply
+        status, headers, parts = upstream.earlier.pop(0) if upstream.earlier else upstream.reply
         self.send_response_only(status)
         for name, value in headers.items():
             self.send_header(name, value)
@@ -84,12 +91,16 @@ class FakeUpstream(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.cancelled = [], Event()
+        self.requests, self.earlier, self.cancelled = [], [], Event()
         Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+    def then(self):
+        """The reply just set is given once, before whichever is set next."""
+        self.earlier.append(self.reply)
 
     def streams(self, *parts):
         """Chunks, raw bytes, `HANG`, or functions to call on the way."""

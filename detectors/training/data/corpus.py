@@ -18,6 +18,7 @@ from groundwire.detectors.training.data.edited_copies import edited_examples
 from groundwire.detectors.training.data.examples import (
     Example,
     draw,
+    is_held_out,
     is_validation,
     set_aside_for_aligner,
     thin,
@@ -45,20 +46,31 @@ def training_corpus(labelled: Sequence[Example], most_groups: Mapping[str, int],
     examples = thin(examples, most_groups)
     kept = {(example.task, example.group) for example in examples}
     unseen = [example for example in labelled if (example.task, example.group) not in kept]
-    examples += changed_examples(_prose(examples))
-    if built_in:
-        examples += _records(_RECORDS, seed=0)
+    return Corpus(
+        *_split([*examples, *changed_examples(_prose(examples))], built_in),
+        lambda: _for_aligner(for_aligner, built_in),
+        lambda: _for_verifier(unseen, built_in),
+    )
+
+
+def adapting_corpus(
+    labelled: Sequence[Example], most_groups: Mapping[str, int], built_in: bool
+) -> tuple[Corpus, list[Example]]:
+    """For a bundle's fusion to go on learning from, and the held-out groups that show whether it gained."""
+    examples = thin(labelled, most_groups)
+    held_out = [example for example in examples if is_held_out(example)]
+    rest = [example for example in examples if not is_held_out(example)]
+    return Corpus(*_split(rest, built_in), list, list), held_out
+
+
+def _split(examples: list[Example], built_in: bool) -> tuple[list[Example], list[Example]]:
+    examples = examples + (_records(_RECORDS, seed=0) if built_in else [])
     train = [example for example in examples if not is_validation(example)]
     validation = [example for example in examples if is_validation(example)]
     for task in CHATS if built_in else ():
         train += built_in_examples(task, "fusion")
         validation += built_in_examples(task, "validation")
-    return Corpus(
-        train,
-        validation,
-        lambda: _for_aligner(for_aligner, built_in),
-        lambda: _for_verifier(unseen, built_in),
-    )
+    return train, validation
 
 
 def _for_aligner(labelled: Sequence[Example], built_in: bool) -> list[Example]:

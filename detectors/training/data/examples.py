@@ -20,7 +20,7 @@ from groundwire.streaming.files.records import Record
 from groundwire.streaming.messages import Message
 from groundwire.streaming.segmenter import Word, split_sentences
 
-_VALIDATION_SHARE = 0.15
+_VALIDATION_SHARE, _HELD_OUT_SHARE = 0.15, 0.25
 _ALIGNER_SHARE = 0.25
 _TYPICAL_SPAN = 10  # words
 
@@ -127,6 +127,10 @@ def draw(name: str) -> float:
 
 def is_validation(example: Example) -> bool:
     return draw(example.group) < _VALIDATION_SHARE
+
+
+def is_held_out(example: Example) -> bool:
+    return draw(example.group) >= 1 - _HELD_OUT_SHARE
 
 
 def by_group(examples: Iterable[Example]) -> list[list[Example]]:

@@ -85,8 +85,7 @@ def ablate(
             yield name, decide(test, testing, choose_decision(validation, tuning, 1.0, stays))
 
     width = bundle.manifest.widths.states // 3
-    fused = FusionLabeller(bundle.manifest.widths)
-    fused.fusion = Fusion.of(bundle).to(device)
+    fused = FusionLabeller(Fusion.of(bundle).to(device))
     yield from rows(trained(_Cortex(width, 2)), ("CORTEX", STAYS), ("CORTEX, no smoothing", UNSMOOTHED))
     yield from rows(trained(_Cortex(width, 1)), ("CORTEX, no residual", STAYS))
     yield from rows(_AlignerAlone(), ("Aligner", UNSMOOTHED))

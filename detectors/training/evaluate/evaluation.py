@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.detector import load_detector
 from groundwire.detectors.nn.processor import Processor
+from groundwire.detectors.sentence.judge.referrals import Judge
 from groundwire.detectors.training.data.corpus import Corpus
 from groundwire.detectors.training.data.examples import Example
 from groundwire.detectors.training.evaluate.ablation import ablate
+from groundwire.detectors.training.evaluate.doubt import judge_figures, reach_figures
 from groundwire.detectors.training.evaluate.metrics import (
     Figures,
     Prediction,
@@ -40,26 +42,30 @@ class Evaluation:
         self._cache = reuse_upstream(bundle, cache, processor)
 
     def report(
-        self, examples: Sequence[Example], threshold: float | None, live: bool, plot: Path
+        self,
+        examples: Sequence[Example],
+        threshold: float | None,
+        live: bool,
+        plot: Path,
+        judge: Judge | None = None,
     ) -> dict[str, Figures]:
         """Figures for each task. Of `examples`, the labelled ones are also pooled."""
-        if live:
-            predictions = stream_examples(
-                Engine(load_detector(self._bundle, self._cache.processor)),
-                examples,
-                threshold,
-                lambda _: None,
-            )
-        else:
+        replay = None if live else Replay(self._bundle, self._cache)
+        detector = replay.detector if replay else load_detector(self._bundle, self._cache.processor)
+        if judge:
+            detector.use_judge(judge)
+        if replay:
             self._cache.fill(examples)
-            replay = Replay(self._bundle, self._cache)
-            predictions = stream_examples(Engine(replay.detector), examples, threshold, replay.cue)
+        predictions = stream_examples(Engine(detector), examples, threshold, replay.cue if replay else None)
         tasks = by_task(predictions)
-        draw_plots(tasks, plot)
         labelled = set(map(id, self._labelled))
-        tasks[POOLED] = [prediction for prediction in predictions if id(prediction.example) in labelled]
+        pooled = [prediction for prediction in predictions if id(prediction.example) in labelled]
+        # A judge moves the scores, so they no longer say what would be sent to one.
+        draw_plots(tasks, [] if judge else pooled, plot)
+        doubt_figures = judge_figures if judge else reach_figures
         return {
-            task: span_figures(own) | token_figures(own) | stream_figures(own) for task, own in tasks.items()
+            task: span_figures(own) | token_figures(own) | stream_figures(own) | doubt_figures(own)
+            for task, own in (tasks | {POOLED: pooled}).items()
         }
 
     def ablation(self, corpus: Corpus) -> dict[str, Figures]:
@@ -77,11 +83,15 @@ class Evaluation:
 
 
 def stream_examples(
-    engine: Engine, examples: Sequence[Example], threshold: float | None, before: Callable[[Example], None]
+    engine: Engine,
+    examples: Sequence[Example],
+    threshold: float | None = None,
+    before: Callable[[Example], None] | None = None,
 ) -> list[Prediction]:
     predictions = []
     for number, example in enumerate(track(examples, "Streaming answers")):
-        before(example)
+        if before:
+            before(example)
         record = example.record
         start, *rest = record_events(record, str(number), threshold=threshold)
         for event in (replace(start, word_scores=True), *rest):
@@ -92,11 +102,11 @@ def stream_examples(
 
 def _prediction(example: Example, events: list[Outbound]) -> Prediction:
     result = summarize(example.id, events)
+    verdicts = [event for event in events if isinstance(event, Verdict) and event.words]
     words = [
         word
-        for event in events
-        if isinstance(event, Verdict)
-        for word in event.words or ()
+        for verdict in verdicts
+        for word in verdict.words or ()
         if any(map(str.isalnum, example.answer[word.start : word.end]))
     ]
     return Prediction(
@@ -108,4 +118,5 @@ def _prediction(example: Example, events: list[Outbound]) -> Prediction:
         alerts=[event.start for event in events if isinstance(event, Alert)],
         cited=[(citation.start, citation.end) for citation in result.citations],
         unverified=result.status == "unverified",
+        verdicts=verdicts,
     )

@@ -1,6 +1,6 @@
 """How well predictions match labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score, precision_recall_curve, roc
 
 from groundwire.detectors.text.ranges import Range
 from groundwire.detectors.training.data.examples import Change, Example, Mark
-from groundwire.streaming.events import Evidence, Span
+from groundwire.streaming.events import Evidence, Span, Verdict
 
 Figures = dict[str, float | None]
 
@@ -24,6 +24,12 @@ class Prediction:
     alerts: list[int] = field(default_factory=list)  # where each starts
     cited: list[Range] = field(default_factory=list)
     unverified: bool = False
+    verdicts: list[Verdict] = field(default_factory=list)  # of the sentences that have words
+
+    @property
+    def score(self) -> float:
+        """The answer is flagged at any threshold up to this."""
+        return max((verdict.score for verdict in self.verdicts), default=float(self.scores.max(initial=0)))
 
     def wrong_words(self) -> np.ndarray:
         wrong = np.zeros(len(self.places), bool)
@@ -35,14 +41,14 @@ class Prediction:
         """Where the wrong words are not known, any span counts."""
         if self.example.wrong_somewhere:
             return bool(self.ranges)
-        return any(_meets(mark, *found) for mark in self.example.spans for found in self.ranges)
+        return any(meets(mark, *found) for mark in self.example.spans for found in self.ranges)
 
     @property
     def stopped(self) -> bool:
         return bool(self.ranges) or self.unverified
 
 
-def _meets(mark: Mark, start: int, end: int) -> bool:
+def meets(mark: Mark, start: int, end: int) -> bool:
     return start < mark.end and mark.start < end
 
 
@@ -60,6 +66,15 @@ def _share(flags: Sequence[bool]) -> float | None:
     return _ratio(sum(flags), len(flags))
 
 
+def answer_share(predictions: Sequence[Prediction], holds: Callable[[Prediction], bool]) -> float | None:
+    """Each answer counts for as many as it stands for."""
+    return _ratio(_weight(filter(holds, predictions)), _weight(predictions))
+
+
+def _weight(predictions: Iterable[Prediction]) -> float:
+    return sum(prediction.example.weight for prediction in predictions)
+
+
 def best_f1(wrong: np.ndarray, scores: np.ndarray) -> float:
     if not wrong.any():
         return 0.0
@@ -69,25 +84,35 @@ def best_f1(wrong: np.ndarray, scores: np.ndarray) -> float:
 
 def span_figures(predictions: Sequence[Prediction]) -> Figures:
     """Span figures count characters, as RAGTruth's do."""
-    both = found = labelled = 0
+    characters = np.zeros(3)
     for prediction in (p for p in predictions if not p.example.wrong_somewhere):
         ours = set[int]().union(*(range(*place) for place in prediction.ranges))
         theirs = set[int]().union(*(range(mark.start, mark.end) for mark in prediction.example.spans))
-        both, found, labelled = both + len(ours & theirs), found + len(ours), labelled + len(theirs)
+        characters += prediction.example.weight * np.array([len(ours & theirs), len(ours), len(theirs)])
+    both, found, labelled = characters.tolist()
     wrong = [p for p in predictions if not p.example.faithful]
-    passed = _share([not p.stopped for p in predictions if p.example.faithful])
-    sides = [share for share in (passed, _share([p.stopped for p in wrong])) if share is not None]
+    passed = answer_share([p for p in predictions if p.example.faithful], lambda p: not p.stopped)
+    sides = [share for share in (passed, answer_share(wrong, lambda p: p.stopped)) if share is not None]
     found *= bool(labelled)  # with no span labelled, there is nothing to be precise about
-    flagged = sum(bool(p.ranges) for p in predictions)
+    flagged = _weight(p for p in predictions if p.ranges)
     return {
         "span_precision": _ratio(both, found),
         "span_recall": _ratio(both, labelled),
         "span_f1": _ratio(2 * both, found + labelled),
-        "answer_f1": _ratio(2 * sum(bool(p.ranges) for p in wrong), flagged + len(wrong)),
-        "caught": _share([p.catches() for p in wrong]),
+        "answer_f1": _ratio(2 * _weight(p for p in wrong if p.ranges), flagged + _weight(wrong)),
+        "caught": answer_share(wrong, Prediction.catches),
         "false_alarms": None if passed is None else 1 - passed,
         "balanced_accuracy": _ratio(sum(sides), len(sides)),
     }
+
+
+def answer_auc(predictions: Sequence[Prediction]) -> float | None:
+    """How well scores sort wrong answers from faithful ones, at any threshold."""
+    wrong = [not p.example.faithful for p in predictions]
+    if len(set(wrong)) < 2:
+        return None
+    weights = [p.example.weight for p in predictions]
+    return float(roc_auc_score(wrong, [p.score for p in predictions], sample_weight=weights))
 
 
 def word_scores(predictions: Sequence[Prediction]) -> tuple[np.ndarray, np.ndarray]:
@@ -115,12 +140,10 @@ def stream_figures(predictions: Sequence[Prediction]) -> Figures:
             marks += 1
             if inside := [alert for alert in prediction.alerts if mark.start <= alert < mark.end]:
                 delays.append(int(((starts >= mark.start) & (starts < inside[0])).sum()))
-            hits = [span for span in prediction.spans if _meets(mark, span.start, span.end)]
+            hits = [span for span in prediction.spans if meets(mark, span.start, span.end)]
             labels += [(span.label == "contradicted") == mark.contradicts for span in hits[:1]]
         if example.changes and prediction.catches():
-            hits = [
-                s for s in prediction.spans if any(_meets(mark, s.start, s.end) for mark in example.spans)
-            ]
+            hits = [s for s in prediction.spans if any(meets(mark, s.start, s.end) for mark in example.spans)]
             evidence.append(
                 any(
                     _shows(found, change)
@@ -137,7 +160,7 @@ def stream_figures(predictions: Sequence[Prediction]) -> Figures:
         "evidence_accuracy": _share(evidence),
         "missed_but_cited": _share(
             [
-                any(_meets(mark, *cited) for mark in p.example.spans for cited in p.cited)
+                any(meets(mark, *cited) for mark in p.example.spans for cited in p.cited)
                 for p in predictions
                 if p.example.spans and not p.catches()
             ]

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from groundwire.detectors.bundle.manifest import Decision, Widths
 from groundwire.detectors.features.text import TEXT_FEATURES
 from groundwire.detectors.training.fit.dataset import Rows
 from groundwire.detectors.training.fit.labeller import Labeller, word_loss
@@ -17,9 +16,9 @@ _HIDDEN_STATES_SHARE = 0.33
 
 
 class FusionLabeller(Labeller):
-    def __init__(self, widths: Widths) -> None:
+    def __init__(self, fusion: Fusion) -> None:
         super().__init__()
-        self.fusion = Fusion(widths, Decision().trust)
+        self.fusion = fusion
 
     def standardized(self, rows: Rows) -> list[tuple[Standardize, Tensor, float]]:
         return [

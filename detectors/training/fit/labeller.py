@@ -18,8 +18,7 @@ from groundwire.detectors.training.progress import track
 from groundwire.detectors.verdict.head import Standardize
 
 _log = logging.getLogger(__name__)
-_BATCH_WORDS = 3000
-_LEARNING_RATE = 2.5e-3
+_FROM_SCRATCH, _ADAPTING = (3000, 2.5e-3), (1000, 1e-3)  # the words in a batch, and the learning rate
 
 
 class Labeller(nn.Module):
@@ -46,15 +45,22 @@ def fit(
     validation: Sequence[CachedAnswer],
     epochs: int,
     device: torch.device,
+    *,
+    is_trained: bool = False,
 ) -> Fitted:
-    """Returns the moving average of the weights, from the epoch with the best validation F1."""
+    """Returns the moving average of the weights, from the epoch with the best validation F1.
+
+    A model that `is_trained` keeps the scale of its inputs, and takes smaller steps on smaller batches.
+    """
     rng, train = random.Random(0), balanced(train)
-    for layer, values, least in model.standardized(collate(rng.sample(train, min(len(train), 300)), device)):
+    sample = collate(rng.sample(train, min(len(train), 300)), device)
+    for layer, values, least in () if is_trained else model.standardized(sample):
         layer.fit(values, least)
+    words, rate = _ADAPTING if is_trained else _FROM_SCRATCH
     model.to(device)
-    schedule = [batches(train, _BATCH_WORDS, rng) for _ in range(epochs)]
+    schedule = [batches(train, words, rng) for _ in range(epochs)]
     steps = sum(map(len, schedule))
-    optimizer = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, weight_decay=0.1, fused=True)
+    optimizer = torch.optim.AdamW(model.parameters(), rate, weight_decay=0.1, fused=True)
     rates = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / 20, 1.1 - step / steps)
     )

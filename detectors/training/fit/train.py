@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from torch import Tensor
 
 from groundwire.detectors.bundle.bundle import Bundle, Part
-from groundwire.detectors.bundle.manifest import Manifest, Widths
+from groundwire.detectors.bundle.manifest import Decision, Manifest, Widths
 from groundwire.detectors.bundle.profiles import BaseModel, Profile
 from groundwire.detectors.nn.loading import pinned
 from groundwire.detectors.nn.processor import Processor
@@ -27,6 +27,7 @@ from groundwire.detectors.training.fit.lessons import Syllabus
 from groundwire.detectors.training.fit.store import Store, content_key
 from groundwire.detectors.training.fit.tuning import choose_alerts, choose_decision, decide
 from groundwire.detectors.training.fit.verifier import fit_verifier
+from groundwire.detectors.verdict.head import Fusion
 
 _ALIGNER_SENTENCES = {"cpu": 8400, "cuda": 120_000}
 _LESSONS = {"cpu": 6000, "cuda": 60_000}
@@ -42,7 +43,7 @@ def check_corpus(corpus: Corpus) -> None:
         if len({example.faithful for example in examples}) < 2:
             raise TooLittleData(
                 f"the {name} split ({len(examples)} answers) needs both faithful and wrong answers; "
-                "give more groups of answers, or keep the built-in data"
+                "give more groups of answers, or use --built-in"
             )
 
 
@@ -104,15 +105,20 @@ def train_fusion(
     name: str,
     epochs: int,
     most_false_alarms: float,
+    base: Bundle | None = None,
 ) -> Bundle:
+    """With a `base`, its fusion goes on learning."""
     rows = train[0].rows
     widths = Widths(rows.states.shape[1], rows.signals.shape[1], rows.entailment.shape[1])
     torch.manual_seed(0)
-    model = fit(FusionLabeller(widths), train, validation, epochs, cache.device)
+    fusion = Fusion.of(base).requires_grad_() if base else Fusion(widths, Decision().trust)
+    model = fit(FusionLabeller(fusion), train, validation, epochs, cache.device, is_trained=bool(base))
     logits = predict(model, validation, cache.device)
     wrong = [own[:, WRONG] for own in logits]
     decision = choose_decision(validation, wrong, most_false_alarms)
     decision = choose_alerts(validation, [own[:, EARLY] for own in logits], decision, most_false_alarms)
+    if base:
+        decision = replace(decision, trust=base.manifest.decision.trust)
     tasks = by_task(decide(validation, wrong, decision))
     figures = {
         task: {

@@ -9,7 +9,13 @@ from sklearn.linear_model import LogisticRegression
 
 from groundwire.detectors.bundle.manifest import Calibration, Decision
 from groundwire.detectors.training.data.corpus import CHATS, MADE_TASKS
-from groundwire.detectors.training.evaluate.metrics import Prediction, best_f1, by_task, span_figures
+from groundwire.detectors.training.evaluate.metrics import (
+    Prediction,
+    answer_share,
+    best_f1,
+    by_task,
+    span_figures,
+)
 from groundwire.detectors.training.fit.dataset import CachedAnswer
 from groundwire.detectors.training.fit.labeller import words_by_task
 from groundwire.detectors.verdict.spans import find_spans, smoothed_logits
@@ -124,7 +130,7 @@ def _merit(predictions: Sequence[Prediction], most_false_alarms: float) -> float
     # The limit is on real answers and on chats. The made ones are hard on purpose.
     faithful = [p for p in predictions if p.example.faithful and p.example.task not in MADE_TASKS]
     alarms = max(
-        np.mean([p.stopped for p in faithful if (p.example.task in CHATS) == is_chat] or [False])
+        answer_share([p for p in faithful if (p.example.task in CHATS) == is_chat], lambda p: p.stopped) or 0
         for is_chat in (False, True)
     )
     return float(

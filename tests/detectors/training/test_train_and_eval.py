@@ -15,6 +15,8 @@ from groundwire.detectors.analyzer.cache import SourceCache
 from groundwire.detectors.bundle.bundle import Bundle, BundleError
 from groundwire.detectors.bundle.profiles import BaseModel
 from groundwire.detectors.nn.processor import Processor
+from groundwire.detectors.training.data import corpus
+from groundwire.detectors.training.data.examples import Example, is_held_out
 from groundwire.detectors.training.fit.train import reuse_upstream
 from groundwire.services.cli.labelled import read_examples
 from groundwire.services.cli.main import main
@@ -110,6 +112,46 @@ def test_a_second_run_reads_the_cache(trained, monkeypatch):
     )
 
 
+def test_calibrate_gives_a_threshold_at_which_check_does_as_it_says(trained, tiny):
+    folder, _, _ = trained
+    data, bundle = folder / "a.jsonl", ["--bundle", tiny.folder]
+    asked = ["calibrate", data, *bundle, "--plot", folder / "calibration.png", "--false-alarms"]
+    found = json.loads(groundwire(*asked, 0.2, "--json").stdout)
+    lines = groundwire(
+        "check", data, "--json", *bundle, "--threshold", found["threshold"]
+    ).stdout.splitlines()
+    flagged = [json.loads(line)["status"] == "flagged" for line in lines]
+    assert 0 < sum(flagged[::2]) / 30 == pytest.approx(found["false_alarms"]["share"], abs=1e-4)
+    assert sum(flagged[1::2]) / 30 == pytest.approx(found["caught"]["share"], abs=1e-4)
+    assert found["false_alarms"]["share"] <= 0.2
+    assert (folder / "calibration.png").read_bytes().startswith(b"\x89PNG")
+    assert f"--threshold {found['threshold']}" in groundwire(*asked, 0.2).stdout
+    assert "too few labels" in groundwire(*asked, 0.01, status=2).stderr
+
+
+def test_adapting_reads_no_built_in_data_and_says_whether_it_helped(trained, tiny, monkeypatch):
+    folder, _, _ = trained
+    monkeypatch.setattr(corpus, "built_in_examples", lambda *_: pytest.fail("built-in data was read"))
+    adapt = ["train", "--cache", folder / "cache", "--epochs", 30, "--out", folder / "adapted", "--data"]
+    output = groundwire(*adapt, folder / "a.jsonl", folder / "b.jsonl", "--reuse", tiny.folder).stdout
+    assert "Before" in output and "is better on the held-out groups" in output
+    assert (
+        "overwrite" in groundwire(*adapt, folder / "a.jsonl", "--reuse", folder / "adapted", status=2).stderr
+    )
+
+
+def test_a_bundle_that_learnt_from_wrong_labels_is_called_worse(trained):
+    folder, _, _ = trained
+    rows = [json.loads(line) for name in "ab" for line in (folder / f"{name}.jsonl").read_text().splitlines()]
+    for number, (right, wrong) in enumerate(zip(rows[::2], rows[1::2], strict=True)):
+        right["group"] = wrong["group"] = str(number)
+        if not is_held_out(Example(id="", task="", group=str(number), sources=(), answer="")):
+            right["spans"], wrong["spans"] = wrong["spans"], right["spans"]
+    (folder / "swapped.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    adapt = ["train", "--data", folder / "swapped.jsonl", "--reuse", folder / "bundle", "--epochs", 60]
+    assert "is worse" in groundwire(*adapt, "--cache", folder / "cache", "--out", folder / "worse").stdout
+
+
 def test_too_little_data_is_refused_at_once(tmp_path):
     result = groundwire("train", "--data", labelled(tmp_path / "one.jsonl", 1, 1), "--no-built-in", status=2)
     assert "give more groups" in result.stderr
@@ -124,7 +166,7 @@ def test_a_bundle_from_a_later_format_or_not_shipped_says_so(tmp_path):
 
 
 def test_caching_opens_no_more_answers_than_the_analyzer_has_room_for(tiny, tmp_path, monkeypatch):
-    examples = read_examples((Path(labelled(tmp_path / "a.jsonl", 3, 1)),), "train")
+    examples = read_examples((Path(labelled(tmp_path / "a.jsonl", 3, 1)),), "train", {})
     roomy = reuse_upstream(tiny, tmp_path / "roomy", Processor())
     roomy.fill(examples)
     monkeypatch.setattr(SourceCache, "spare_slots", 0)

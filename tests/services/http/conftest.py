@@ -6,6 +6,7 @@ from openai import OpenAI
 from benchmarks.rigs.scripted import scripted_transport
 from groundwire.services.http.app import create_app
 from groundwire.services.settings import Settings
+from tests.support.apis import Chat, Messages, Responses
 from tests.support.http import PATIENCE, FakeUpstream, running
 
 
@@ -57,3 +58,13 @@ class SilentTransport:
 @pytest.fixture
 def silent():
     return SilentTransport()
+
+
+@pytest.fixture(params=[Chat(), Responses(), Messages()], ids=lambda api: type(api).__name__)
+def api(request):
+    return request.param
+
+
+@pytest.fixture(params=[True, False], ids=["streamed", "whole"])
+def stream(request):
+    return request.param

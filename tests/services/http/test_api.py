@@ -137,7 +137,7 @@ def test_without_a_key_the_host_must_be_local(url, host, status):
 def test_without_a_key_the_peer_must_be_local():
     """As when Ray's proxy is bound to every interface by its own configuration."""
 
-    app = AccessControl(Response(), None)
+    app = AccessControl(Response(), {})
     for peer, status in (("192.0.2.1", 403), ("::ffff:127.0.0.1", 200)):
         assert TestClient(app, "http://localhost", client=(peer, 1)).get("/v1/recent").status_code == status
 
