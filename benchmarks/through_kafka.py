@@ -19,7 +19,7 @@ import msgspec
 from benchmarks.rigs.broker import Broker
 from benchmarks.rigs.service import GROUNDWIRE, Service, Traffic, as_options, first_of_each, topic_settings
 from groundwire.streaming.events import Done, Verdict, decode_outbound, encode
-from groundwire.streaming.files.json_files import BadEntry
+from groundwire.streaming.files.entries import BadEntry
 from groundwire.streaming.files.records import read_records, summarize
 
 TOLERANCE = 2.01e-4  # scores agree to 1e-4 before they are rounded to four places

@@ -12,7 +12,7 @@ from groundwire.detectors.training.data.built_in import EVERYDAY, built_in_examp
 from groundwire.detectors.training.data.examples import by_group
 from groundwire.streaming.conversation import source_texts
 from groundwire.streaming.events import Delta, End, Inbound, Start
-from groundwire.streaming.files.json_files import BadEntry
+from groundwire.streaming.files.entries import BadEntry
 from groundwire.streaming.files.records import Record, read_records
 
 _CASES_IN_SOURCES, _CASES_IN_ANSWER = 6, 3

@@ -8,12 +8,13 @@ from typing import Any, get_args
 import click
 import msgspec
 
+from groundwire.services.cli.columns import column_option
 from groundwire.services.cli.kafka_errors import explained
 from groundwire.services.cli.setting_options import connection_from, setting_options, settings_from
 from groundwire.services.settings import describe
 from groundwire.streaming.client.interleaving import interleave
 from groundwire.streaming.events import Inbound, Offsets, Policy, StreamId, encode
-from groundwire.streaming.files.json_files import BadEntry, UnreadableFile
+from groundwire.streaming.files.entries import BadEntry, UnreadableFile
 from groundwire.streaming.files.records import Record, read_records, record_events
 from groundwire.streaming.log.connection import Connection
 
@@ -30,6 +31,7 @@ from groundwire.streaming.log.connection import Connection
 )
 @click.option("--offsets", type=click.Choice(get_args(Offsets)), default="chars", help="The unit of offsets.")
 @click.option("--prefix", default="", help="Goes before each stream id, to send a file again.")
+@column_option
 @setting_options(describe(Connection))
 def command(
     file: str,
@@ -39,6 +41,7 @@ def command(
     policy: Policy,
     offsets: Offsets,
     prefix: str,
+    columns: dict[str, str],
     **options: Any,
 ) -> None:
     """Stream the answers in FILE into the answers topic, as a chat product would.
@@ -50,10 +53,10 @@ def command(
 
     from groundwire.streaming.log.topics import create_topics
 
-    connection, answers = connection_from(options), _Answers(file, prefix)
+    connection, answers = connection_from(options), _Answers(file, columns, prefix)
     streams = (
-        answers.fitting(line, record_events(record, stream, chunk=chunk, policy=policy, offsets=offsets))
-        for line, stream, record in answers.read()
+        answers.fitting(place, record_events(record, stream, chunk=chunk, policy=policy, offsets=offsets))
+        for place, stream, record in answers.read()
     )
     failures: list[Exception] = []
     with explained(connection):
@@ -74,44 +77,44 @@ def command(
 
 
 class _Answers:
-    def __init__(self, file: str, prefix: str) -> None:
-        self._file, self._prefix = file, prefix
+    def __init__(self, file: str, columns: dict[str, str], prefix: str) -> None:
+        self._file, self._columns, self._prefix = file, columns, prefix
         self.sent = self.problems = 0
 
-    def read(self) -> Iterator[tuple[int, str, Record]]:
+    def read(self) -> Iterator[tuple[str, str, Record]]:
         run, seen = secrets.token_hex(4), set[str]()
         try:
-            for entry in read_records(self._file):
+            for entry in read_records(self._file, self._columns):
                 if isinstance(entry, BadEntry):
                     self._report(entry)
                     continue
-                line, record = entry
+                place, record = entry
                 stream = self._prefix + (f"{run}-{len(seen)}" if record.id is None else str(record.id))
                 if stream in seen:
-                    self._report(BadEntry(line, "an earlier record has its `id`"))
+                    self._report(f"{place}: an earlier record has its `id`")
                 elif not _is_stream_id(stream):
-                    self._report(BadEntry(line, "its `id` is empty, too long, or not Unicode"))
+                    self._report(f"{place}: its `id` is empty, too long, or not Unicode")
                 else:
                     seen.add(stream)
-                    yield line, stream, record
+                    yield place, stream, record
         except UnreadableFile as error:
             self._report(error)
 
-    def fitting(self, line: int, events: Iterator[Inbound]) -> Iterator[Inbound]:
+    def fitting(self, place: str, events: Iterator[Inbound]) -> Iterator[Inbound]:
         from groundwire.streaming.client.kafka import MAX_EVENT_BYTES
 
         start = next(events)
         if (size := len(encode(start))) > MAX_EVENT_BYTES:
             problem = f"its sources take {size:,} bytes, and a Kafka record holds {MAX_EVENT_BYTES:,}"
-            self._report(BadEntry(line, problem))
+            self._report(f"{place}: {problem}")
             return
         self.sent += 1
         yield start
         yield from events
 
-    def _report(self, problem: BadEntry | UnreadableFile) -> None:
+    def _report(self, problem: str | BadEntry | UnreadableFile) -> None:
         self.problems += 1
-        click.echo(f"{self._file}: {problem}", err=True)
+        click.echo(problem if isinstance(problem, UnreadableFile) else f"{self._file}: {problem}", err=True)
 
 
 def _is_stream_id(name: str) -> bool:

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.text import Text
 
 from groundwire.services.report.page import Page
+from groundwire.services.report.sheet import Sheet
 from groundwire.services.report.terminal import marked_answer, one_line, status_line, tally
 from groundwire.streaming.events import Offsets, Status
 from groundwire.streaming.files.records import Record, Result
@@ -19,10 +20,12 @@ _LOG_SECONDS = 15
 
 
 class RunReport:
-    def __init__(self, *, as_json: bool, unit: Offsets, page: Page | None, total: int | None) -> None:
+    def __init__(
+        self, *, as_json: bool, unit: Offsets, page: Page | None, sheet: Sheet | None, total: int | None
+    ) -> None:
         self.statuses: Counter[Status] = Counter()
         self.problems = 0
-        self._as_json, self._unit, self._page = as_json, unit, page
+        self._as_json, self._unit, self._page, self._sheet = as_json, unit, page, sheet
         self._log, out = Console(stderr=True, soft_wrap=True), Console(soft_wrap=True)
         # On one screen, results must go through the console that redraws the bar.
         self._out = self._log if out.file.isatty() and self._log.file.isatty() else out
@@ -51,8 +54,8 @@ class RunReport:
         if self._page:
             self._page.finish(summary)
 
-    def add(self, line: int, record: Record, result: Result) -> None:
-        name = f"line {line}" if record.id is None else str(record.id)
+    def add(self, place: str, record: Record, result: Result) -> None:
+        name = place if record.id is None else str(record.id)
         if self._as_json:
             # In ASCII, so that no character of an answer can act on a terminal or end the line.
             self._out.out(json.dumps(msgspec.to_builtins(result), separators=(",", ":")), highlight=False)
@@ -63,6 +66,8 @@ class RunReport:
             )
         if self._page:
             self._page.add(name, record, result)
+        if self._sheet:
+            self._sheet.add(place, record, result)
         self.statuses[result.status] += 1
         self._bar.advance(self._task)
         if self._bar.disable and monotonic() - self._logged > _LOG_SECONDS:
@@ -75,3 +80,5 @@ class RunReport:
         self._log.print(Text.assemble(("error: ", "bold red"), one_line(problem)))
         if self._page:
             self._page.add_problem(problem)
+        if self._sheet:
+            self._sheet.add_problem(problem)

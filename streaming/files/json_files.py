@@ -1,26 +1,19 @@
 """Reads the values in a JSON or JSON Lines file one at a time, each with its line number."""
 
-import gzip
 import io
 import json
-import lzma
 import re
-import sys
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-MAX_RECORD_CHARS = 32_000_000
+from groundwire.streaming.files.entries import MAX_RECORD_CHARS, NOT_UTF8, UNDECODED, BadEntry, UnreadableFile
+from groundwire.streaming.files.opening import as_text, opened
+
+MAX_DOCUMENT_CHARS = 256_000_000  # of an object that begins a file, as it may hold all the rows
 _READ_CHARS = 1 << 16
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")  # files that were joined with `cat` keep their BOMs
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder()
-
-
-class UnreadableFile(ValueError):
-    pass
 
 
 class Entry(NamedTuple):
@@ -28,40 +21,20 @@ class Entry(NamedTuple):
     value: dict[str, Any]
 
 
-class BadEntry(NamedTuple):
-    """`problem` quotes nothing from the file."""
-
-    line: int
-    problem: str
-
-    def __str__(self) -> str:
-        return f"line {self.line}: {self.problem}"
-
-
 def read_objects(path: str | Path) -> Iterator[Entry | BadEntry]:
-    """JSON Lines, one array, or pretty-printed objects; `-` is standard input; `.gz` and `.xz` are unpacked.
+    with opened(path) as file:
+        yield from Scanner(as_text(file)).entries()
+
+
+class Scanner:
+    """JSON Lines, one array, or pretty-printed objects. `head` is what was already read from the file.
 
     Reading goes on after a bad entry. Only one entry is in memory at a time.
     """
-    try:
-        with _open(path) as file:
-            encoding = json.detect_encoding(file.peek(4)[:4])
-            yield from _Scanner(io.TextIOWrapper(file, encoding, "surrogateescape")).entries()
-    except (OSError, EOFError, UnicodeError, lzma.LZMAError, zlib.error) as error:
-        raise UnreadableFile(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
-
-def _open(path: str | Path) -> Any:
-    if path == "-":
-        # The raw file, as a second buffer would wait to fill before passing on a line of a live pipe.
-        return io.BufferedReader(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
-    return _DECOMPRESSORS.get(Path(path).suffix.lower(), open)(path, "rb")
-
-
-class _Scanner:
-    def __init__(self, file: IO[str]) -> None:
-        self._file = file
-        self._text, self._at = "", 0
+    def __init__(self, file: IO[str], head: str = "") -> None:
+        self._file, self._line_ends = file, io.IncrementalNewlineDecoder(None, translate=True)
+        self._text, self._at = self._line_ends.decode(head), 0
         self._line, self._column = 1, 0  # of `_at`
 
     def entries(self) -> Iterator[Entry | BadEntry]:
@@ -73,9 +46,10 @@ class _Scanner:
                 self._advance(self._at + 1)
                 continue
             line, column = self._line, self._column
+            most_chars = MAX_RECORD_CHARS if in_array or in_lines else MAX_DOCUMENT_CHARS
             in_lines |= character == "{" and not in_array
             try:
-                value, end = self._decode()
+                value, end = self._decode(most_chars)
             except (ValueError, RecursionError) as error:
                 if isinstance(error, UnreadableFile | UnicodeError):
                     raise
@@ -86,8 +60,8 @@ class _Scanner:
                 yield BadEntry(line, problem)
                 damaged = True
                 continue
-            if _UNDECODED.search(self._text, self._at, end):
-                yield BadEntry(line, "not UTF-8: save the file as UTF-8")
+            if UNDECODED.search(self._text, self._at, end):
+                yield BadEntry(line, NOT_UTF8)
             elif isinstance(value, dict):
                 yield Entry(line, value)
             else:
@@ -96,7 +70,7 @@ class _Scanner:
         if in_array and not damaged:
             yield BadEntry(self._line, "the file ends before its array does")
 
-    def _decode(self) -> tuple[Any, int]:
+    def _decode(self, most_chars: int) -> tuple[Any, int]:
         while True:
             try:
                 return _DECODER.raw_decode(self._text, self._at)
@@ -105,11 +79,12 @@ class _Scanner:
                 # No token spans lines, so more text cannot mend a fault that has a line end after it.
                 if self._text.find("\n", error.pos) >= 0:
                     raise
-                if held > MAX_RECORD_CHARS:
+                if held >= most_chars:
                     raise UnreadableFile(
-                        f"line {self._line}: no record ends within {MAX_RECORD_CHARS:,} characters"
+                        f"line {self._line}: no record ends within {most_chars:,} characters. "
+                        "JSON Lines may be of any length."
                     ) from None
-                if not self._extend(self._file.read(held)):
+                if not self._extend(self._file.read(min(held, most_chars - held))):
                     raise
 
     def _describe(self, error: Exception) -> str:
@@ -147,7 +122,7 @@ class _Scanner:
 
     def _extend(self, text: str) -> bool:
         if text:
-            self._text, self._at = self._text[self._at :] + text, 0
+            self._text, self._at = self._text[self._at :] + self._line_ends.decode(text), 0
         return bool(text)
 
     def _advance(self, to: int) -> None:

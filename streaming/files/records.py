@@ -25,12 +25,14 @@ from groundwire.streaming.events import (
     Verdict,
     convert,
 )
-from groundwire.streaming.files.json_files import BadEntry, read_objects
+from groundwire.streaming.files.entries import BadEntry, Row, parse_each
+from groundwire.streaming.files.fields import Columns, Fields
+from groundwire.streaming.files.formats import read_rows
 from groundwire.streaming.limits import MOST_SOURCES
 from groundwire.streaming.messages import Message
 from groundwire.streaming.sources import plain_sources
 
-# After each field's own name come those that Ragas exports use.
+# After each field's own name come those that Ragas uses. A file's columns may have many more: see `fields`.
 _FIELD_NAMES = {
     "id": ("id",),
     "question": ("question", "user_input"),
@@ -95,7 +97,17 @@ def parse_record(value: Mapping[str, Any]) -> Record:
         if not found[field]:
             others = " or ".join(f"`{name}`" for name in _FIELD_NAMES[field][1:])
             raise MalformedRecord(f"`{field}` (or {others}) is missing or null")
-    fields = {field: value[name] for field, name in found.items() if name}
+    return _validated({field: value[name] for field, name in found.items() if name}, found)
+
+
+def row_record(fields: Fields) -> Record:
+    return _validated(
+        {field: value for field, value in fields.values.items() if field in _FIELD_NAMES}, fields.names
+    )
+
+
+def _validated(fields: dict[str, Any], found: Mapping[str, str | None]) -> Record:
+    """`found` has the user's name for each field."""
     for field in ("sources", "messages"):
         require_few(field, fields.get(field))
     if isinstance(messages := fields.get("messages"), list | tuple):
@@ -115,13 +127,19 @@ def _plain(message: Any) -> object:
     return message.model_dump() if hasattr(message, "model_dump") else message
 
 
-def read_records(path: str | Path) -> Iterator[tuple[int, Record] | BadEntry]:
-    """Each record of a file with its line number, or what is wrong with it. Raises `UnreadableFile`."""
-    for entry in read_objects(path):
-        try:
-            yield entry if isinstance(entry, BadEntry) else (entry.line, parse_record(entry.value))
-        except MalformedRecord as error:
-            yield BadEntry(entry.line, str(error))
+def read_records(
+    path: str | Path, columns: Mapping[str, str] = {}
+) -> Iterator[tuple[str, Record] | BadEntry]:
+    """Each record of a file with its place, or what is wrong with it. Raises `UnreadableFile`.
+
+    `columns` names the column of a field, where that is not one of the usual.
+    """
+    wanted = Columns(_FIELD_NAMES, columns)
+
+    def parse(row: Row) -> tuple[str, Record]:
+        return row.place, row_record(wanted.read(row))
+
+    return parse_each(read_rows(path, wanted), parse)
 
 
 def record_events(

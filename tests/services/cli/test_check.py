@@ -23,7 +23,7 @@ def results(run):
 
 @pytest.fixture
 def scripted(monkeypatch):
-    monkeypatch.setattr("groundwire.services.guard._load_embedded", lambda _: scripted_transport("1958"))
+    monkeypatch.setattr("groundwire.services.guard._load_embedded", lambda *_: scripted_transport("1958"))
 
 
 def test_json_has_one_line_for_each_record_in_order(scripted):
