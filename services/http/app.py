@@ -25,7 +25,7 @@ from groundwire.services.http.live.recent import RecentStreams
 from groundwire.services.http.live.recording import RecordingTransport
 from groundwire.services.http.live.topics import TopicTails
 from groundwire.services.http.openapi import openapi_document
-from groundwire.services.http.pages import CONSOLE_FOLDER, console_examples, console_page
+from groundwire.services.http.pages import CONSOLE_FOLDER, console_caller, console_examples, console_page
 from groundwire.services.http.proxy.endpoints import APIS, Proxy
 from groundwire.services.http.reviews import ReviewRoutes, keeping
 from groundwire.services.http.sockets import StreamsSocket
@@ -99,16 +99,21 @@ def create_app(
         await StreamsSocket(socket, callers.of(socket), settings, requests.closing).run()
 
     @app.get("/v1/recent")
-    def recent(request: Request) -> Response:  # not `async`, so it runs on a thread
+    def recent(request: Request, find: str = "") -> Response:  # not `async`, so it runs on a thread
         if tails:
             tails.refresh()
         return json_response(
-            live.rows(time(), callers.of(request).tenant.name), headers={"cache-control": "no-store"}
+            live.rows(time(), callers.of(request).tenant.name, find), headers={"cache-control": "no-store"}
         )
 
     @app.get("/v1/console/examples")
     def examples() -> Response:
         return json_response(console_examples())
+
+    @app.get("/v1/console/caller")
+    async def caller(request: Request) -> Response:
+        about = console_caller(callers.of(request).tenant, settings, bool(reviews))
+        return json_response(about, headers={"cache-control": "no-store"})
 
     @app.get("/healthz")
     async def healthz() -> Response:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
@@ -20,6 +19,7 @@ from groundwire.services.settings import Settings
 from groundwire.services.tenants import TENANT
 from groundwire.streaming.client.errors import GuardError
 from groundwire.streaming.events import Inbound, Outbound, Start, encode
+from groundwire.streaming.faults import log_fault
 
 _PRIVATE = {"cache-control": "no-store"}
 _LABEL_BYTES = 1_000_000
@@ -28,6 +28,7 @@ _LABEL_BYTES = 1_000_000
 class _Query(msgspec.Struct):
     show: Shown = "all"
     before: Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,18}\Z")] | None = None
+    find: str = ""
 
 
 class ReviewRoutes:
@@ -45,11 +46,16 @@ class ReviewRoutes:
     async def _call(self, request: Request, method: str, *arguments: object) -> Any:
         if not self._reviews:
             raise ApiError(404, "no_review", "No text is kept. To review streams, set GROUNDWIRE_REVIEW_DB.")
-        return await self._reviews(method, request.scope[TENANT].name, *arguments)
+        try:
+            return await self._reviews(method, request.scope[TENANT].name, *arguments)
+        except GuardError:
+            raise ApiError(503, "unreachable", "The review database cannot be reached.") from None
 
     async def _list(self, request: Request) -> Response:
         query = validate(dict(request.query_params), _Query)
-        streams = await self._call(request, "page", query.show, int(query.before) if query.before else None)
+        streams = await self._call(
+            request, "page", query.show, int(query.before) if query.before else None, query.find
+        )
         return json_response(
             {"summary": await self._call(request, "summary"), "streams": streams}, headers=_PRIVATE
         )
@@ -85,22 +91,31 @@ class ReviewRoutes:
 
 
 def keeping(reviews: Reviews, settings: Settings) -> Watcher:
-    """A stream's `start` is seen on the event loop, and its `done` on the engine's thread."""
-    loops: set[asyncio.AbstractEventLoop] = set()
+    """A stream's input is seen on the event loop, and its verdicts on the engine's thread."""
+    loop: asyncio.AbstractEventLoop | None = None
+    sending: set[asyncio.Task[None]] = set()  # the loop holds a task only weakly
 
     async def send(kept: Kept) -> None:
-        with suppress(GuardError):  # it has been logged
+        try:
             await reviews("keep", kept)
+        except GuardError:
+            pass  # it has been logged
+        except Exception as error:
+            log_fault(error)
 
     def keep(kept: Kept) -> None:
-        for loop in loops:
-            asyncio.run_coroutine_threadsafe(send(kept), loop)
+        sending.add(task := asyncio.create_task(send(kept)))
+        task.add_done_callback(sending.remove)
 
     transcripts = Transcripts(keep, settings.review_sample, settings.limits)
 
     def watch(event: Inbound | Outbound, at: float) -> None:
+        nonlocal loop
         if isinstance(event, Start):
-            loops.add(asyncio.get_running_loop())
-        transcripts.saw(event, at)
+            loop = asyncio.get_running_loop()
+        if isinstance(event, Inbound):
+            transcripts.saw(event, at)
+        elif loop:  # so that a whole record is in before a `done` that its `start` alone brought on
+            loop.call_soon_threadsafe(transcripts.saw, event, at)
 
     return watch

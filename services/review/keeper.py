@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from threading import Event, Thread
 from typing import Any
@@ -12,6 +13,7 @@ from kafka.errors import KafkaError
 from groundwire.services.review.store import ReviewStore
 from groundwire.services.review.transcripts import Kept, Transcripts
 from groundwire.services.settings import Settings
+from groundwire.streaming.events import Inbound, Outbound
 from groundwire.streaming.log.connection import Connection
 from groundwire.streaming.log.reader import TopicReader
 
@@ -28,8 +30,10 @@ class Keeper:
         self._ended: list[Kept] = []
         self._transcripts = Transcripts(self._ended.append, settings.review_sample, settings.limits)
         self._reader: TopicReader | None = None
+        # By partition, until their answers have been read.
+        self._verdicts: defaultdict[int, deque[tuple[Inbound | Outbound, float]]] = defaultdict(deque)
         # A new database begins now, and not with all that the topics still hold.
-        self._read_until = self._store.read_until or time.time()
+        self._read_until = self._store.read_until = self._store.read_until or time.time()
         self._stopping = Event()
         self._thread = Thread(target=self._run, name="groundwire-review", daemon=True)
         self._thread.start()
@@ -68,25 +72,24 @@ class Keeper:
         for topic in (connection.answers_topic, connection.verdicts_topic):
             new = {place: own for place, own in reader.unread(topic).items() if place not in reader.positions}
             reader.positions |= reader.offsets_at(new, self._read_until - _CLOCK_SKEW_SECONDS)
-        unread = reader.unread(connection.verdicts_topic)
-        before = dict(reader.positions)
-        try:
-            verdicts = list(reader.read({place: own[:_VERDICTS_IN_A_TURN] for place, own in unread.items()}))
-            if not verdicts:
-                return False
-            answers = reader.unread(connection.answers_topic)
-            stops = reader.offsets_at(answers, max(at for _, at, _ in verdicts) + _CLOCK_SKEW_SECONDS)
-            for event, at, _ in reader.read(
-                {place: range(own.start, stops[place]) for place, own in answers.items()}
-            ):
-                self._transcripts.saw(event, at)
-        except BaseException:
-            reader.positions |= {place: before[place] for place in unread if place in before}
-            raise
-        for event, at, _ in verdicts:
+        unread, waiting = reader.unread(connection.verdicts_topic), self._verdicts
+        wanted = {p: own[: _VERDICTS_IN_A_TURN - len(waiting[p.partition])] for p, own in unread.items()}
+        for event, at, partition in reader.read(wanted):
+            waiting[partition].append((event, at))
+        if not (latest := {number: max(at for _, at in own) for number, own in waiting.items() if own}):
+            return unread != wanted
+        # No further than the busiest partition has come, or all its answers would be held in memory.
+        behind = [latest[p.partition] for p in unread if unread[p] != wanted[p] and p.partition in latest]
+        until = min(behind, default=max(latest.values()))
+        answers = reader.unread(connection.answers_topic)
+        stops = reader.offsets_at(answers, until + _CLOCK_SKEW_SECONDS)
+        for event, at, _ in reader.read({p: range(own.start, stops[p]) for p, own in answers.items()}):
             self._transcripts.saw(event, at)
-        self._save(min(at for _, at, _ in verdicts))
-        return any(len(own) > _VERDICTS_IN_A_TURN for own in unread.values())
+        for verdicts in waiting.values():
+            while verdicts and verdicts[0][1] <= until:
+                self._transcripts.saw(*verdicts.popleft())
+        self._save(until)
+        return bool(behind)
 
     def _save(self, reached: float) -> None:
         self._store.keep(*self._ended)

@@ -121,13 +121,20 @@ class ReviewStore:
             database.execute("DELETE FROM deleted WHERE at < ?", [time.time() - _TOMBSTONE_SECONDS])
             self._fit()
 
-    def page(self, tenant: str, shown: Shown, before: int | None) -> list[Json]:
-        """The newest first. `before` is the `number` of the last row of the page before."""
+    def page(
+        self, tenant: str, shown: Shown = "all", before: int | None = None, find: str = ""
+    ) -> list[Json]:
+        """The newest first. `before` is the `number` of the last row of the page before.
+
+        `find` is a part of either id.
+        """
         where = f"{_OWN} AND {_SHOWN[shown]} AND (:before IS NULL OR number < :before)"
+        where += " AND (instr(lower(id), lower(:find)) OR instr(lower(stream), lower(:find)))" * bool(find)
         rows = self._select(
             f"SELECT {_ROW} FROM streams WHERE {where} ORDER BY number DESC LIMIT {_PAGE}",
             tenant=tenant,
             before=before,
+            find=find,
         )
         return [_row(row) for row in rows]
 
@@ -174,7 +181,8 @@ class ReviewStore:
         with self._lock:
             rows, strata = self._select(query, tenant=tenant, after=after), self._strata(tenant)
         records = [
-            json.loads(row["record"])
+            {"sources": []}
+            | json.loads(row["record"])
             | {
                 "faithful": bool(row["faithful"]),
                 "weight": round(row["weight"] * strata[row["stratum"]].scale, 4),

@@ -3,19 +3,29 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from threading import Lock
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from groundwire.streaming.events import Delta, Done, Inbound, Outbound, Span, Start, Status, Verdict
+from groundwire.streaming.events import (
+    Delta,
+    Done,
+    Evidence,
+    Inbound,
+    Offsets,
+    Outbound,
+    Span,
+    Start,
+    Status,
+    Verdict,
+)
 from groundwire.streaming.files.records import Record
 from groundwire.streaming.limits import Limits
 from groundwire.streaming.offsets import prefix, whole_characters
 
 
 class Kept(Struct, frozen=True, kw_only=True):
-    """Its spans count in code points. `weight` is how many streams it stands for."""
+    """Its spans and their evidence count in code points. `weight` is how many streams it stands for."""
 
     stream: str
     tenant: str | None
@@ -38,12 +48,11 @@ class _Open:
 
 
 class Transcripts:
-    """Safe to call from any thread. A stream's input must come before its `done`."""
+    """One thread at a time may use it. A stream's input must come before its `done`."""
 
     def __init__(self, keep: Callable[[Kept], None], sample: float, limits: Limits) -> None:
         self._keep, self._sample, self._limits = keep, sample, limits
         self._open: dict[str, _Open] = {}
-        self._lock = Lock()
 
     @property
     def oldest(self) -> float | None:
@@ -51,18 +60,17 @@ class Transcripts:
         return min((own.began for own in self._open.values()), default=None)
 
     def saw(self, event: Inbound | Outbound, at: float) -> None:
-        with self._lock:
-            if isinstance(event, Start):
-                self._open.setdefault(event.stream, _Open(event, at))
-            elif not (own := self._open.get(event.stream)):
-                return
-            elif isinstance(event, Delta) and event.seq == len(own.deltas) + 1:
-                own.deltas.append(event.text[: self._limits.answer_chars - own.chars])
-                own.chars += len(own.deltas[-1])
-            elif isinstance(event, Verdict) and event.seq == len(own.verdicts):
-                own.verdicts.append(event)
-            elif isinstance(event, Done):
-                self._finish(self._open.pop(event.stream), event, at)
+        if isinstance(event, Start):
+            self._open.setdefault(event.stream, _Open(event, at))
+        elif not (own := self._open.get(event.stream)):
+            return
+        elif isinstance(event, Delta) and event.seq == len(own.deltas) + 1:
+            own.deltas.append(event.text[: self._limits.answer_chars - own.chars])
+            own.chars += len(own.deltas[-1])
+        elif isinstance(event, Verdict) and event.seq == len(own.verdicts):
+            own.verdicts.append(event)
+        elif isinstance(event, Done):
+            self._finish(self._open.pop(event.stream), event, at)
 
     def expire(self, now: float) -> None:
         """Forgets the streams that can have no `done` any more, as when an id was used again."""
@@ -76,15 +84,11 @@ class Transcripts:
         answer = whole_characters("".join(own.deltas))
         if done.status == "blocked" and own.verdicts:  # what came after was never judged
             answer = prefix(answer, own.verdicts[-1].end, start.offsets)
-
-        def in_chars(offset: int) -> int:
-            return len(prefix(answer, offset, start.offsets))
-
-        context = {
-            name: getattr(start, name) for name in ("question", "sources", "messages", "pasted_context")
-        }
-        if done.reason == "sources_too_large":
-            context = {}
+        if is_sampled and not answer.strip():  # tool calls alone
+            return
+        names = ("question", "sources", "messages", "pasted_context")
+        context = {name: getattr(start, name) for name in names if done.reason != "sources_too_large"}
+        record = Record(id=start.caller_id or start.stream, answer=answer, **context)
         spans = [span for verdict in own.verdicts for span in verdict.spans]
         self._keep(
             Kept(
@@ -93,12 +97,34 @@ class Transcripts:
                 ended=at,
                 status=done.status,
                 reason=done.reason,
-                score=done.score,
+                score=max([done.score, *(verdict.score for verdict in own.verdicts)]),
                 weight=1 / self._sample if is_sampled else 1,
-                record=Record(id=start.caller_id or start.stream, answer=answer, **context),
-                spans=[replace(span, start=in_chars(span.start), end=in_chars(span.end)) for span in spans],
+                record=record,
+                spans=_in_code_points(spans, record, start.offsets),
             )
         )
+
+
+def _in_code_points(spans: list[Span], record: Record, unit: Offsets) -> list[Span]:
+    if unit == "chars" or not spans:
+        return spans
+    texts: dict[str, list[str]] = {}  # several sources may share an id
+    for source in record.conversation.sources:
+        texts.setdefault(source.id, []).append(source.text)
+
+    def placed(found: Evidence) -> Evidence:
+        for text in texts.get(found.source, ()):
+            if text.startswith(found.text, start := len(prefix(text, found.start, unit))):
+                return replace(found, start=start, end=start + len(found.text))
+        return found
+
+    def in_answer(offset: int) -> int:
+        return len(prefix(record.answer, offset, unit))
+
+    return [
+        replace(s, start=in_answer(s.start), end=in_answer(s.end), evidence=list(map(placed, s.evidence)))
+        for s in spans
+    ]
 
 
 def _draw(stream: str) -> float:

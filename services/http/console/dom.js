@@ -21,5 +21,23 @@ export function weave(start, end, ranges, wrap, plain) {
   return nodes;
 }
 
-export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-export const spoken = (name) => name.replaceAll("_", " ");
+export const note = (...children) => element("span", { className: "note" }, ...children);
+export const badge = (name, text = name) => element("span", { className: `status ${name}` }, text);
+
+/** Shows in `place` why `work` failed, or else nothing. */
+export async function reporting(place, work) {
+  try {
+    await work();
+    byId(place).textContent = "";
+  } catch (error) {
+    byId(place).textContent = error.message;
+  }
+}
+
+export function onceAtRest(milliseconds, act) {
+  let timer;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(act, milliseconds);
+  };
+}

@@ -1,22 +1,42 @@
+// Finds out whose key this is, and shows the view that the address names.
 import { byId } from "./dom.js";
-import { loadExamples } from "./inputs.js";
-import { refresh } from "./live.js";
-import "./playground.js";
-import { onUnlock } from "./service.js";
+import { enterLive, startLive } from "./live.js";
+import { startPlayground } from "./playground.js";
+import { enterReview, startReview } from "./review.js";
+import { fetchJson, hasKey, isLocked } from "./service.js";
+
+const RETRY_MS = 2000;
+const VIEWS = new Map([["playground", () => {}], ["live", enterLive], ["review", enterReview]]);
 
 function showView() {
-  const shown = location.hash === "#live" ? "#live" : "#playground";
+  const [asked, query] = location.hash.slice(1).split("?");
+  const shown = VIEWS.has(asked) ? asked : "playground";
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === shown ? "page" : null;
-    byId(`${link.hash.slice(1)}-view`).hidden = link.hash !== shown;
+    const view = link.hash.slice(1);
+    link.ariaCurrent = view === shown ? "page" : null;
+    byId(`${view}-view`).hidden = view !== shown;
   }
-  refresh();
+  VIEWS.get(shown)(new URLSearchParams(query));
 }
 
-addEventListener("hashchange", showView);
-onUnlock(() => {
-  loadExamples();
-  refresh();
-});
-showView();
-loadExamples();
+async function start() {
+  let caller, examples;
+  try {
+    [caller, examples] = await Promise.all([fetchJson("v1/console/caller"), fetchJson("v1/console/examples")]);
+  } catch (error) {
+    byId("start-fault").textContent = isLocked() ? "" : `${error.message} Trying again.`;
+    if (isLocked()) byId("key").focus();
+    else setTimeout(start, RETRY_MS);
+    return;
+  }
+  byId("start-fault").textContent = "";
+  byId("caller").hidden = !hasKey();
+  byId("tenant").textContent = caller.tenant;
+  startPlayground(caller, examples);
+  startLive(caller);
+  startReview(caller);
+  addEventListener("hashchange", showView);
+  showView();
+}
+
+start();

@@ -1,9 +1,26 @@
-// One stream's answer, findings and evidence on the page. Offsets are UTF-16, as in JavaScript's strings.
-import { byId, counted, element, spoken, weave } from "./dom.js";
+// One answer of the playground on the page. Offsets are UTF-16, as in JavaScript's strings.
+import { badge, byId, element, weave } from "./dom.js";
+import { EvidencePanel } from "./evidence.js";
+import { briefReason, counted, fullReason } from "./wording.js";
 
-export function showStatus(status, summary) {
-  Object.assign(byId("status"), { hidden: false, className: `status ${status}`, textContent: status });
+const panel = new EvidencePanel(byId("evidence"));
+const STRUCK_OUT = {
+  blocked: "Struck-out text never reaches the reader: the answer stops before the flagged sentence.",
+  unverified: "Struck-out text was not checked, so it is not released to the reader.",
+  repaired: "The struck-out sentence never reaches the reader. The answer goes on from the text before it.",
+};
+
+function showStatus(status, summary) {
+  Object.assign(byId("status"), { hidden: !status, className: `status ${status}`, textContent: status });
   byId("summary").textContent = summary;
+}
+
+const explain = (...parts) => byId("explanations").append(element("li", {}, ...parts));
+
+export function clearReport() {
+  for (const id of ["streamed", "findings", "explanations"]) byId(id).replaceChildren();
+  panel.show([]);
+  showStatus("", "");
 }
 
 export function markWordsOver(threshold, within = byId("streamed")) {
@@ -11,21 +28,21 @@ export function markWordsOver(threshold, within = byId("streamed")) {
 }
 
 export class Report {
-  #answer;
-  #sources;
   #pending = element("span", { className: "pending" });
-  #alerts = [];
-  #arrived = 0;
-  #judged = 0;
+  #text; // of the stream that is open: the answer, or its continuation
+  #alerts;
+  #arrived;
+  #judged;
   #sentences = 0;
   #spans = 0;
+  #byJudge = 0;
+  #isContinued = false;
 
-  constructor(answer, sources) {
-    this.#answer = answer;
-    this.#sources = sources;
-    byId("streamed").replaceChildren(this.#pending);
-    byId("findings").replaceChildren();
-    this.#light([], [], "");
+  constructor({ answer, sources }) {
+    clearReport();
+    byId("streamed").append(this.#pending);
+    panel.show(sources.map((text, index) => ({ id: String(index), title: `Source ${index + 1}`, text })));
+    this.#begin(answer);
     showStatus("streaming", "");
   }
 
@@ -41,6 +58,7 @@ export class Report {
   }
 
   verdict(verdict) {
+    const byJudge = verdict.decided_by === "judge";
     const word = (from, to, { score }) => {
       const shaded = element("span", { className: "word", title: score.toFixed(2) }, this.#text(from, to));
       shaded.dataset.score = score;
@@ -48,65 +66,56 @@ export class Report {
       return shaded;
     };
     const words = (from, to) => weave(from, to, verdict.words, word, this.#text);
-    const flag = (from, to, span) => this.#flag(span, words(from, to));
+    const flag = (from, to, span) => {
+      const mark = element("mark", { className: `span ${span.label}`, title: span.label }, words(from, to));
+      byId("findings").append(panel.finding(span, [mark], byJudge ? badge("judge") : ""));
+      return mark;
+    };
     const sentence = element("span", { className: "sentence" });
     sentence.append(weave(verdict.start, verdict.end, verdict.spans, flag, words));
     sentence.classList.toggle("withheld", verdict.release < verdict.end);
     const cited = verdict.citations.flatMap((citation) => citation.evidence);
-    if (cited.length && !verdict.spans.length) this.#link([sentence], cited, "Supports the sentence");
+    if (cited.length && !verdict.spans.length) panel.link([sentence], cited, "Supports the sentence");
     markWordsOver(verdict.threshold, sentence);
-    this.#pending.before(sentence);
+    this.#pending.before(sentence, byJudge ? tag("judge", "judge") : "");
     this.#judged = verdict.end;
     this.#sentences += 1;
+    this.#spans += verdict.spans.length;
+    this.#byJudge += byJudge;
     this.#alerts = this.#alerts.filter((alert) => alert.start >= verdict.end);
     this.arrive(this.#arrived);
   }
 
-  done(done) {
+  /** What was written after the blocked sentence is dropped, as its generation would be cancelled. */
+  goOn(continuation) {
+    this.#pending.before(tag("scripted", "scripted continuation"));
+    this.#isContinued = true;
+    this.#begin(continuation);
+  }
+
+  done({ status, reason }) {
     this.#pending.classList.add("withheld");
+    const isRepaired = this.#isContinued && status === "grounded";
     const tally = `${counted(this.#sentences, "sentence")}, ${counted(this.#spans, "flagged span")}`;
-    showStatus(done.status, done.reason ? spoken(done.reason) : tally);
-  }
-
-  #text = (from, to) => this.#answer.slice(from, to);
-
-  #flag(span, words) {
-    const mark = element("mark", { className: `span ${span.label}`, title: span.label }, words);
-    const finding = element(
-      "button",
-      { type: "button", className: `finding ${span.label}` },
-      element("span", { className: "status" }, span.label),
-      element("q", {}, span.text),
-      element("span", { className: "note" }, span.score.toFixed(2)),
-    );
-    byId("findings").append(element("li", {}, finding));
-    const closest = span.evidence.length ? "The closest that the sources come" : "Nothing in the sources says this";
-    const light = this.#link([mark, finding], span.evidence, span.label === "contradicted" ? "Contradicts the span" : closest);
-    if (this.#spans++ === 0) light();
-    return mark;
-  }
-
-  #link(triggers, evidence, note) {
-    const light = () => this.#light(triggers, evidence, note);
-    for (const trigger of triggers) {
-      trigger.tabIndex = 0;
-      for (const type of ["pointerenter", "focus", "click"]) trigger.addEventListener(type, light);
+    showStatus(status, isRepaired ? "repaired: 1 sentence withheld" : briefReason(reason) || tally);
+    if (reason) explain(fullReason(reason));
+    if (Array.from(byId("streamed").querySelectorAll(".withheld")).some((own) => own.textContent.trim())) {
+      explain(STRUCK_OUT[isRepaired ? "repaired" : status]);
     }
-    return light;
+    if (this.#isContinued) explain("The continuation is scripted: it comes from the form, and no LLM wrote it. Its verdicts are real.");
+    if (this.#byJudge) explain(`The LLM judge decided ${counted(this.#byJudge, "sentence")} that the detectors had doubts about.`);
   }
 
-  #light(triggers, evidence, note) {
-    for (const lit of document.querySelectorAll(".lit")) lit.classList.remove("lit");
-    for (const trigger of triggers) trigger.classList.add("lit");
-    const passages = this.#sources.map((text, index) => {
-      const own = evidence.filter((found) => found.source === String(index));
-      const slice = (from, to) => text.slice(from, to);
-      const marked = weave(0, text.length, own, (from, to) => element("mark", {}, slice(from, to)), slice);
-      return element("div", {}, element("h3", {}, `Source ${index + 1}`), element("p", { className: "prose" }, marked));
-    });
-    const panel = byId("evidence");
-    panel.replaceChildren(...passages);
-    panel.scrollTop = (panel.querySelector("mark")?.offsetTop ?? 0) - panel.clientHeight / 3;
-    byId("evidence-note").textContent = note;
+  fail(message) {
+    showStatus("error", message);
+    if (this.#arrived > this.#judged) explain("Grey text was not checked.");
+  }
+
+  #begin(text) {
+    this.#text = (from, to) => text.slice(from, to);
+    [this.#alerts, this.#judged] = [[], 0];
+    this.arrive(0);
   }
 }
+
+const tag = (kind, text) => element("span", { className: `status tag ${kind}` }, text);

@@ -1,6 +1,9 @@
 """The status and lag of recent streams, worked out from their events. It keeps none of their text."""
 
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from heapq import nlargest
 from math import inf
 from threading import Lock
 from typing import Literal
@@ -53,31 +56,32 @@ class RecentStream(Struct):
     lag_ms: float | None = None
     id: str | None = None  # the caller's own
     tenant: str | None = None
-    flags: list[Flag] = []
+    offsets: Offsets = "chars"  # what the flags count in
+    flags: list[Flag] = []  # the first 20
 
 
 class _Progress:
     def __init__(self, stream: str, at: float) -> None:
         self.row = RecentStream(stream, at)
-        self._unit: Offsets = "chars"
+        self.open_at = at  # the last time at which it surely had no `done`
         self._next_seq = self._written = 0
         self._arrivals: deque[tuple[float, float]] = deque()  # how much of the answer had come, and when
 
     def read(self, event: Inbound, at: float) -> None:
         if event.seq != self._next_seq:  # a repeat; or, past a gap, offsets that cannot be known
             return
-        self._next_seq += 1
+        row, self._next_seq = self.row, self._next_seq + 1
         match event:
             case Start():
-                self._unit, self.row.id, self.row.tenant = event.offsets, event.caller_id, event.tenant_name
+                row.offsets, row.id, row.tenant = event.offsets, event.caller_id, event.tenant_name
             case Delta():
-                self._written += measure(whole_characters(event.text), self._unit)
+                self._written += measure(whole_characters(event.text), row.offsets)
                 self._arrivals.append((self._written, at))
             case End():
                 self._arrivals.append((inf, at))
 
     def judge(self, verdict: Verdict, at: float) -> None:
-        row = self.row
+        row, self.open_at = self.row, at
         if verdict.seq < row.sentences:
             return
         row.sentences, row.score = verdict.seq + 1, max(row.score, verdict.score)
@@ -113,17 +117,18 @@ class RecentStreams:
     """Safe to call from any thread."""
 
     def __init__(self) -> None:
-        self._streams: dict[str, _Progress] = {}  # the least recently heard of first
+        self._streams: dict[str, _Progress] = {}
         self._lock = Lock()
+        self._is_catching_up = False
+        self._skipped_until = -inf
 
     def saw(self, event: Inbound | Outbound, at: float) -> None:
         with self._lock:
-            if isinstance(event, Delta | End | Alert) and event.stream not in self._streams:
-                return  # the tail of a stream whose `done` may have gone by
-            known = self._streams.pop(event.stream, None) or _Progress(event.stream, at)
-            self._streams[event.stream] = known
-            if len(self._streams) > _KEPT:
-                del self._streams[next(iter(self._streams))]
+            if not (known := self._streams.get(event.stream)):
+                if isinstance(event, Delta | End | Alert):
+                    return  # the tail of a stream whose `done` may have gone by
+                known = self._streams[event.stream] = _Progress(event.stream, at)
+                self._trim()
             if known.row.status != "streaming":
                 return
             known.row.updated = max(known.row.updated, at)
@@ -134,17 +139,39 @@ class RecentStreams:
             elif isinstance(event, Done):
                 known.finish(event)
 
-    def forget_unfinished(self, before: float) -> None:
-        """For when verdicts up to that time were passed over: a `done` among them will never be seen."""
-        with self._lock:
-            self._streams = {
-                name: known
-                for name, known in self._streams.items()
-                if known.row.status != "streaming" or known.row.updated > before
-            }
+    @contextmanager
+    def catching_up(self) -> Iterator[None]:
+        """Forgets nothing meanwhile, so that many starts may come before any of their verdicts."""
+        self._is_catching_up = True
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._is_catching_up = False
+                self._trim()
 
-    def rows(self, now: float, tenant: str = "") -> list[RecentStream]:
-        """The newest first. Without a tenant, those of all."""
+    def skipped_verdicts(self, until: float) -> None:
+        """A stream that was open then may have ended unseen. It is left out until its next verdict."""
+        self._skipped_until = max(self._skipped_until, until)
+
+    def rows(self, now: float, tenant: str = "", find: str = "") -> list[RecentStream]:
+        """The newest first. Without a tenant, those of all. `find` is a part of either id."""
+        find = find.casefold()
         with self._lock:
-            own = (known for known in self._streams.values() if not tenant or known.row.tenant == tenant)
-            return [known.as_of(now) for known in sorted(own, key=lambda known: -known.row.updated)[:_SHOWN]]
+            listed = (
+                known
+                for known in self._streams.values()
+                if (not tenant or known.row.tenant == tenant)
+                and (known.row.status != "streaming" or known.open_at > self._skipped_until)
+                and any(find in name.casefold() for name in (known.row.stream, known.row.id or ""))
+            )
+            return [known.as_of(now) for known in nlargest(_SHOWN, listed, key=_updated)]
+
+    def _trim(self) -> None:
+        if len(self._streams) > 2 * _KEPT and not self._is_catching_up:
+            newest = nlargest(_KEPT, self._streams.values(), key=_updated)
+            self._streams = {known.row.stream: known for known in newest}
+
+
+def _updated(known: _Progress) -> float:
+    return known.row.updated

@@ -29,7 +29,8 @@ class TopicTails:
         with self._lock:
             if monotonic() >= self._stale_at:
                 try:
-                    self._catch_up()
+                    with self._recent.catching_up():
+                        self._catch_up()
                 except (KafkaError, OSError) as error:
                     raise TransportError(f"the topics cannot be read: {error}") from error
                 self._stale_at = monotonic() + _FRESH_SECONDS
@@ -45,12 +46,13 @@ class TopicTails:
         verdicts = reader.unread(self._connection.verdicts_topic)
         for event, at, _ in reader.read(_tails(reader.unread(self._connection.answers_topic))):
             self._recent.saw(event, at)
-        tails, first_read = _tails(verdicts), dict[int, float]()
+        tails = _tails(verdicts)
+        with_gaps = {place.partition for place in tails if tails[place] != verdicts[place]}
         for event, at, partition in reader.read(tails):
+            if partition in with_gaps:
+                with_gaps.remove(partition)
+                self._recent.skipped_verdicts(until=at)
             self._recent.saw(event, at)
-            first_read.setdefault(partition, at)
-        if gaps := [first_read.get(place.partition, 0) for place in tails if tails[place] != verdicts[place]]:
-            self._recent.forget_unfinished(max(gaps))
 
 
 def _tails(unread: dict[TopicPartition, range]) -> dict[TopicPartition, range]:
