@@ -100,7 +100,7 @@ def aligner_levers(bundle, asked):
 def main(file, answers, bundle):
     torch.set_num_threads(1)
     bundle = Bundle.open(bundle)
-    examples = [group[0] for group in by_group(read_examples((Path(file),), "test"))]
+    examples = [group[0] for group in by_group(read_examples((Path(file),), "test", {}))]
     random.Random(0).shuffle(examples)
     read_ones = [(e, *read_claims(e, bundle.manifest.profile)) for e in examples[:answers]]
     asked = [
