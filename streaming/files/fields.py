@@ -116,7 +116,9 @@ class Columns:
         if row.in_cells and "sources" in found:  # an empty cell is how a table says that nothing was found
             fields.values.setdefault("sources", [])
         if lacking := [field for field in _required(fields.values) if field not in fields.values]:
-            raise MissingField(f"it has no {self.describe(lacking)}", self.advice(lacking, row.values))
+            empty = [quoted(found[field][0]) for field in lacking if field in found]
+            problem = f"{empty[0]} is empty" if empty else f"it has no {self.describe(lacking)}"
+            raise MissingField(problem, self.advice(lacking, row.values))
         return fields
 
     def _value(self, field: str, name: str, value: Any, row: Row) -> Any:

@@ -12,7 +12,7 @@ _OPENING = re.compile(r"""(?:array\()?\[\s*(?:['"{\[(\]]|[\w.]+\()|\(['"]""")
 # The closing quote is optional, so that a string that was cut off is scanned only once.
 _STRING = r"""(?:'(?:[^'\\]++|\\.?)*+'?|"(?:[^"\\]++|\\.?)*+"?)"""
 _STRINGS = re.compile(_STRING, re.DOTALL)
-_ITEM_END = re.compile(rf"""({_STRING}|[\])}}])(\s++(?=['"{{\[(\w.]))?""", re.DOTALL)
+_ITEM_END = re.compile(rf"""({_STRING}|[\])}}])(\s++(?=['"{{\[(\w.]))?|\s++""", re.DOTALL)
 # These two are for the text with its strings emptied.
 _UNCLOSED = re.compile(r"(?:array\()?\[(?:[\s,]*+'')++[\s,.]*+")
 _ELIDED = re.compile(r"(?:array\()?\[(?:[\s,]*+'')++[\s,]*+\.\.\.(?:[\s,]*+'')*+\]")
@@ -43,7 +43,7 @@ def read_list(text: str) -> list[Any] | None:
 
 def _with_comma(item: re.Match[str]) -> str:
     """NumPy prints no commas, and Python would join the strings."""
-    return item[1].translate(_RAW) + "," * bool(item[2])
+    return item[1].translate(_RAW) + "," * bool(item[2]) if item[1] else " "
 
 
 def _evaluate(node: ast.expr | None) -> Any:

@@ -38,9 +38,10 @@ def read_separated(
     is_spaced = f"{separator} " in head[-1]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_spaced, strict=True)
     try:
-        names = column_names(next(reader))
+        header = next(reader)
     except csv.Error:
         raise UnreadableFile(f"line {len(head)}: a quotation mark in the header is not closed") from None
+    names = column_names(header)
     require_header(names, columns)
     while True:
         line = lines.begin_row()
@@ -57,8 +58,9 @@ def read_separated(
             return
         if not any(map(str.strip, cells)):
             continue
-        if len(cells) < len(names) or any(map(str.strip, cells[len(names) :])):
-            counts = f"the header has {len(names)} cells and this row has {len(cells)}"
+        is_shifted = len(cells) > len(header) and any(map(str.strip, cells[len(names) :]))
+        if is_shifted or len(cells) < len(names):
+            counts = f"the header has {len(header)} cells and this row has {len(cells)}"
             yield BadEntry(line, f"{counts}: put quotes round a text with a separator or a line break in it")
         else:
             values = (BadCell(NOT_UTF8) if UNDECODED.search(cell) else cell for cell in cells)

@@ -1,5 +1,7 @@
+import csv
 import json
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -67,6 +69,10 @@ def test_files_that_cannot_be_used(scripted, tmp_path):
         ([tmp_path / "absent"], "does not exist"),
         ([path], "cannot read"),
         ([path, "--html", path], "overwrite"),
+        ([path, "--csv", path], "overwrite"),
+        ([path, "--csv", tmp_path / "out", "--html", tmp_path / "out"], "overwrite"),
+        ([path, "--column", "reply=answer"], "FIELD is one of"),
+        ([path, "--column", "answer=a", "--column", "answer=b"], "given twice"),
         ([path, "--html", tmp_path / "absent" / "a.html"], "cannot write"),
     ]:
         run = CliRunner().invoke(main, ["check", *map(str, arguments)])
@@ -91,6 +97,81 @@ def test_people_see_spans_and_evidence(scripted):
         '  contradicted "1958" (0.90)',
         "    [0] The 🌉 opened in 1932.",
     ]
+
+
+def test_a_workbook_is_checked_and_its_rows_are_named(scripted):
+    path = Path(__file__).parents[2] / "streaming/files/exports/ragas.xlsx"
+    run = CliRunner().invoke(main, ["check", str(path)])
+    assert (run.exit_code, run.stdout.splitlines()[0]) == (0, "row 2  grounded (score 0.05)")
+
+
+def test_a_missing_column_is_one_message_and_can_be_chosen(scripted):
+    lines = ["docs;reply", *["In 1932.;In 1958."] * 20]
+    run = check(*lines)
+    assert (run.exit_code, run.stderr.count("error:")) == (2, 1)
+    assert "The columns found are `docs`, `reply`." in run.stderr
+    run = check(*lines, options=["--json", "--column", "sources=docs", "--column", "answer=reply"])
+    assert [result["status"] for result in results(run)] == ["flagged"] * 20
+
+
+def test_half_a_surrogate_pair_costs_no_record(scripted, tmp_path):
+    half = "\ud83c"
+    odd = [
+        GOOD | {half: 1, "policy": half},
+        {"id": half, "sources": [{"id": half, "text": f"{half} a.", half: 1}], "answer": f"{half} 1958"},
+        {"messages": [{"role": "user", "content": half, half: 1}], "answer": "Hi."},
+    ]
+    run = check(
+        *odd, options=["--json", "--csv", str(tmp_path / "a.csv"), "--html", str(tmp_path / "a.html")]
+    )
+    assert [result["status"] for result in results(run)] == ["grounded", "flagged", "grounded"]
+
+
+@pytest.mark.parametrize("depth", [200, 400, 800, 900, 950, 5_000])
+def test_a_deeply_nested_source_costs_no_other_record(scripted, tmp_path, depth):
+    deep = '{"answer": "Hi.", "sources": [{"text": ' + "[" * depth + "]" * depth + "}]}"
+    run = check(GOOD, deep, WRONG, options=["--json", "--html", str(tmp_path / "a.html")])
+    assert [result["id"] for result in results(run) if result["id"]] == ["good", "wrong"]
+
+
+def sheet(tmp_path, *rows, separator=","):
+    check(*rows, options=["--csv", str(tmp_path / "results.csv")])
+    with (tmp_path / "results.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file, delimiter=separator))
+
+
+def test_csv_has_a_row_for_each_record_read_or_not(scripted, tmp_path):
+    header, *rows = sheet(tmp_path, WRONG, "oops", BARE)
+    found = {row[2]: dict(zip(header, row, strict=True)) for row in rows}
+    assert found["flagged"] == {
+        "place": "line 1",
+        "id": "wrong",
+        "status": "flagged",
+        "score": "0.9",
+        "reason": "",
+        "question": "",
+        "answer": WRONG["answer"],
+        "flagged": "1958",
+        "labels": "contradicted",
+        "evidence": "[0] The 🌉 opened in 1932.",
+    }
+    assert "line 2: not JSON" in found["not checked"]["reason"]
+    assert found["unverified"]["reason"] == "no_sources"
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("start", ["", " ", "\t", "\r", "\n", "a;", 'a;"', "a\t", "a\n", 'a",', "\x1b"])
+def test_text_stays_text_in_a_spreadsheet(scripted, tmp_path, start, separator):
+    texts = [f"{start}{sign}SUM(1)" for sign in "=+-@"]
+    rows = [{"id": text, "question": text, "sources": [text], "answer": f"{text} 1958"} for text in texts]
+    cells = [cell for row in sheet(tmp_path, *rows, separator=separator) for cell in row]
+    assert "".join(cells).count("SUM(1)") >= 3 * len(texts)
+    assert [cell for cell in cells if cell.strip().startswith(tuple("=+-@")) or "\x1b" in cell] == []
+
+
+def test_a_list_in_an_answer_is_left_as_it_is(scripted, tmp_path):
+    answer = "Bring:\n- a towel (large)\n- 2 coins"
+    assert sheet(tmp_path, GOOD | {"answer": answer})[1][6] == answer
 
 
 class Marks(HTMLParser):
