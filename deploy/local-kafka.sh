@@ -5,6 +5,7 @@
 #
 #   KAFKA_DATA         a folder that keeps the topics between runs (default: a temporary one, removed at exit)
 #   KAFKA_PROPERTIES   a file of broker properties that override the ones here
+#   KAFKA_HEAP         the most memory for Java's heap (default: 512m)
 set -euo pipefail
 
 version=4.1.2
@@ -63,7 +64,7 @@ log.cleaner.dedupe.buffer.size=8388608
 PROPERTIES
 
 # The quick compiler and the serial collector halve the start-up time on a small machine.
-java=(java -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=error -cp "$jars/*")
+java=(java "-Xmx${KAFKA_HEAP:-512m}" -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=error -cp "$jars/*")
 if [[ ! -f $data/meta.properties ]]; then
   "${java[@]}" kafka.tools.StorageTool format --cluster-id Z3JvdW5kd2lyZS1sb2NhbA --config "$work/server.properties" >/dev/null
 fi

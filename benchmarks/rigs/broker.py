@@ -1,12 +1,13 @@
-"""A real one-node Apache Kafka."""
+"""A real Apache Kafka, of one node or three."""
 
 import os
 import socket
 import subprocess
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import psutil
 import trustme
 from cryptography.hazmat.primitives.serialization import (
     Encoding,
@@ -24,11 +25,22 @@ _SCRIPT = Path(__file__).parents[2] / "deploy" / "local-kafka.sh"
 _SECURITY = """
 listeners={listeners}
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
-sasl.enabled.mechanisms=SCRAM-SHA-512
+sasl.enabled.mechanisms=SCRAM-SHA-512,OAUTHBEARER
+listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=\\
+  org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required \\
+  unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";
+listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms=3600000
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=\\
   org.apache.kafka.common.security.scram.ScramLoginModule required;
 ssl.keystore.type=PEM
 ssl.keystore.location={folder}/broker.pem
+"""
+_MEMBER = """
+node.id={number}
+controller.quorum.voters={voters}
+offsets.topic.replication.factor=3
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=4000
 """
 
 
@@ -45,22 +57,67 @@ def free_port(following=0):
             return port
 
 
-class Broker:
-    """It also listens with TLS and SCRAM, two ports up."""
+class Node:
+    """One process of Kafka, on `port`. Its controller takes the next."""
+
+    def __init__(self, folder, port, properties, heap="512m"):
+        self.port, self.address = port, f"127.0.0.1:{port}"
+        self._folder, self._heap = folder, heap
+        folder.mkdir(exist_ok=True)
+        (folder / "broker.properties").write_text(properties)
+
+    def launch(self):
+        environment = {
+            **os.environ,
+            "KAFKA_DATA": str(self._folder / "data"),
+            "KAFKA_PROPERTIES": str(self._folder / "broker.properties"),
+            "KAFKA_HEAP": self._heap,
+        }
+        self._process = psutil.Popen(
+            [_SCRIPT, str(self.port)], env=environment, stdout=subprocess.PIPE, text=True
+        )
+
+    def wait(self):
+        assert any("listening" in line for line in self._process.stdout), "Kafka did not start"
+
+    def start(self):
+        self.launch()
+        self.wait()
+
+    def stop(self):
+        self._process.terminate()
+        self._process.communicate(timeout=120)
+
+    def kill(self):
+        """With no chance to hand its partitions over."""
+        if self._process.poll() is None:
+            for child in self._process.children():
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+        self._process.communicate(timeout=120)
+
+
+def _new_topics(address, partitions):
+    name = uuid.uuid4().hex[:8]
+    connection = Connection(address, f"{name}.answers", f"{name}.verdicts", f"{name}.rejected")
+    create_topics(connection, partitions)
+    return connection
+
+
+class Broker(Node):
+    """It also listens with TLS and SASL, two ports up. A token is a JWT with no signature."""
 
     def __init__(self, folder):
-        self.port = free_port(following=2)
-        self.address = f"127.0.0.1:{self.port}"
-        self._folder = folder
-        authority = trustme.CA()
-        authority.cert_pem.write_to_path(folder / "ca.pem")
-        certificate = authority.issue_cert("127.0.0.1")
+        port, self.authority = free_port(following=2), trustme.CA()
+        self.authority.cert_pem.write_to_path(folder / "ca.pem")
+        certificate = self.authority.issue_cert("127.0.0.1")
         key = load_pem_private_key(certificate.private_key_pem.bytes(), None)
         pkcs8 = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
         (folder / "broker.pem").write_bytes(pkcs8 + certificate.cert_chain_pems[0].bytes())
-        ports = enumerate(("PLAINTEXT", "CONTROLLER", "SASL_SSL"), self.port)
-        listeners = ",".join(f"{name}://127.0.0.1:{port}" for port, name in ports)
-        (folder / "broker.properties").write_text(_SECURITY.format(listeners=listeners, folder=folder))
+        ports = enumerate(("PLAINTEXT", "CONTROLLER", "SASL_SSL"), port)
+        listeners = ",".join(f"{name}://127.0.0.1:{own}" for own, name in ports)
+        super().__init__(folder, port, _SECURITY.format(listeners=listeners, folder=folder))
+        self.tls_settings = {"kafka": f"127.0.0.1:{port + 2}", "kafka_ca_file": str(folder / "ca.pem")}
 
     def secure_settings(self):
         """With a new user, whose password is the second value."""
@@ -69,23 +126,7 @@ class Broker:
             admin.alter_user_scram_credentials(
                 [UserScramCredentialUpsertion(user, "SCRAM-SHA-512", password)]
             )
-        address, authority = f"127.0.0.1:{self.port + 2}", str(self._folder / "ca.pem")
-        return {"kafka": address, "kafka_ca_file": authority, "kafka_username": user}, password
-
-    def start(self):
-        environment = {
-            **os.environ,
-            "KAFKA_DATA": str(self._folder / "data"),
-            "KAFKA_PROPERTIES": str(self._folder / "broker.properties"),
-        }
-        self._process = subprocess.Popen(
-            [_SCRIPT, str(self.port)], env=environment, stdout=subprocess.PIPE, text=True
-        )
-        assert any("listening" in line for line in self._process.stdout), "Kafka did not start"
-
-    def stop(self):
-        self._process.terminate()
-        self._process.communicate(timeout=120)
+        return self.tls_settings | {"kafka_username": user}, password
 
     def __enter__(self):
         self.start()
@@ -96,7 +137,35 @@ class Broker:
 
     def connection(self, partitions=4):
         """Three new topics."""
-        name = uuid.uuid4().hex[:8]
-        connection = Connection(self.address, f"{name}.answers", f"{name}.verdicts", f"{name}.rejected")
-        create_topics(connection, partitions)
-        return connection
+        return _new_topics(self.address, partitions)
+
+
+class ThreeBrokers:
+    """Each is a controller too, so any one may be lost."""
+
+    def __init__(self, folder):
+        first = free_port(following=5)
+        ports = {number: first + 2 * (number - 1) for number in (1, 2, 3)}
+        voters = ",".join(f"{number}@127.0.0.1:{port + 1}" for number, port in ports.items())
+        self.nodes = {
+            number: Node(folder / str(number), port, _MEMBER.format(number=number, voters=voters), "256m")
+            for number, port in ports.items()
+        }
+        self.address = ",".join(node.address for node in self.nodes.values())
+
+    def __enter__(self):
+        with ExitStack() as started:
+            for node in self.nodes.values():
+                node.launch()  # none is ready before a second is up
+                started.callback(node.kill)
+            for node in self.nodes.values():
+                node.wait()
+            self._started = started.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._started.close()
+
+    def connection(self, partitions=6):
+        """Three new topics."""
+        return _new_topics(self.address, partitions)

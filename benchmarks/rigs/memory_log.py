@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future
 
 from groundwire.streaming.events import Rejected
 from groundwire.streaming.log.interface import (
     Commit,
+    Found,
     Headers,
     LogRecord,
     LogUnavailable,
@@ -75,6 +77,11 @@ class MemoryLog:
 
     def verdict_ends(self, verdict_partitions: Collection[int]) -> dict[int, int]:
         return {partition: len(self._broker.verdicts[partition]) for partition in verdict_partitions}
+
+    def in_background(self, ask: Callable[[], Found]) -> Future[Found]:
+        future: Future[Found] = Future()
+        future.set_result(ask())
+        return future
 
     def read_verdicts(self, verdict_partition: int, start: int, end: int) -> Iterator[LogRecord]:
         return iter(self._broker.verdicts[verdict_partition][start:end])

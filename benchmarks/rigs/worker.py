@@ -1,13 +1,20 @@
-"""Workers on the in-memory log, under a clock that a test moves."""
+"""Workers without Ray: on a real broker, or on the in-memory log under a clock that a test moves."""
 
+import re
+import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from threading import Event
 
 from benchmarks.rigs.memory_log import MemoryBroker, MemoryLog
 from benchmarks.rigs.scripted import ScriptedDetector
+from benchmarks.rigs.service import group_of
 from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.events import decode_outbound, encode
 from groundwire.streaming.files.records import Record, record_events
 from groundwire.streaming.limits import Limits
+from groundwire.streaming.log.kafka import KafkaLog
 from groundwire.streaming.log.worker import Worker
 
 SESSION_SECONDS = 6
@@ -17,6 +24,40 @@ ANSWER = "It is a bridge. It opened in 1958. It is long. People like it."
 
 def answer_events(name, answer=ANSWER, chunk=16, **options):
     return list(record_events(Record(sources=SOURCES, answer=answer), name, chunk=chunk, **options))
+
+
+def words_of(answer):
+    return re.split(r"(?<=\S)(?=\s)", answer)
+
+
+def paced(deltas, rate):
+    """So many a second, as a generator would write them."""
+    began = time.monotonic()
+    for number, delta in enumerate(deltas, 1):
+        time.sleep(max(0, began + number / rate - time.monotonic()))
+        yield delta
+
+
+@contextmanager
+def working(connection, detector=None, **limits):
+    """A worker on a real broker, on a thread. What it raises is raised at the end."""
+    stopping = Event()
+
+    def run():
+        with closing(KafkaLog(connection, group_of(connection), SESSION_SECONDS)) as log:
+            engine = Engine(detector or ScriptedDetector("1958"), Limits(**limits))
+            worker = Worker(engine, log, SESSION_SECONDS)
+            while not stopping.is_set():
+                worker.turn()
+            worker.drain(5)
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run)
+        try:
+            yield
+        finally:
+            stopping.set()
+            running.result()
 
 
 def published(broker):

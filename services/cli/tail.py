@@ -16,6 +16,7 @@ from groundwire.streaming.events import Alert, Done, MalformedEvent, Outbound, R
 from groundwire.streaming.log.connection import Connection
 
 _EVENTS = msgspec.json.Decoder(Outbound | Rejected)
+_WAIT_MS = 30_000
 
 
 @click.command("tail")
@@ -53,6 +54,8 @@ def command(last: int, from_beginning: bool, follow: bool, as_json: bool, **opti
 def _records(connection: Connection, last: int, follow: bool) -> Iterator[Any]:
     from kafka import KafkaConsumer, TopicPartition
 
+    from groundwire.streaming.log.bounds import find_offsets
+
     with KafkaConsumer(**connection.client_options(), auto_offset_reset="earliest") as consumer:
         places = [
             TopicPartition(topic, number)
@@ -60,7 +63,8 @@ def _records(connection: Connection, last: int, follow: bool) -> Iterator[Any]:
             for number in consumer.partitions_for_topic(topic)
         ]
         consumer.assign(places)
-        firsts, ends = consumer.beginning_offsets(places), consumer.end_offsets(places)
+        firsts = find_offsets(consumer.beginning_offsets, places, _WAIT_MS)
+        ends = find_offsets(consumer.end_offsets, places, _WAIT_MS)
         for place in places:
             consumer.seek(place, max(firsts[place], ends[place] - last))
         while follow or any(consumer.position(place) < ends[place] for place in places):

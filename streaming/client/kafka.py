@@ -4,17 +4,28 @@ import logging
 from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from threading import Event, Thread
+from time import monotonic
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeError, RetriableError
-from time import monotonic
-from groundwire.streaming.client.partitions import Partitions
 
 from groundwire.streaming.client.errors import EventTooLarge, TransportError
 from groundwire.streaming.client.listeners import Listeners
-from groundwire.streaming.events import Alert, Inbound, MalformedEvent, Start, abandoning, decode_outbound, encode
+from groundwire.streaming.client.partitions import Partitions
+from groundwire.streaming.events import (
+    Alert,
+    Done,
+    Inbound,
+    MalformedEvent,
+    Start,
+    abandoning,
+    decode_outbound,
+    encode,
+)
+from groundwire.streaming.log.bounds import find_offsets
 from groundwire.streaming.log.connection import Connection
+from groundwire.streaming.log.contact import make_contact
 from groundwire.streaming.log.spans import processing, send_in_span
 from groundwire.streaming.transport import Listener
 
@@ -34,11 +45,11 @@ class KafkaTransport:
         self._connection = connection
         self._listeners = Listeners()
         self._closing, self._sent_start = Event(), Event()
-        self._surveyed_at = monotonic()
         try:
             self._connect()
         except (KafkaError, OSError) as error:
             raise TransportError(f"cannot use Kafka at {connection.address}: {error}") from error
+        self._surveyed_at = monotonic()
         self._thread = Thread(target=self._consume, name="groundwire-verdicts", daemon=True)
         self._thread.start()
 
@@ -66,11 +77,14 @@ class KafkaTransport:
             what = "the sources and question take" if isinstance(event, Start) else "one delta takes"
             raise EventTooLarge(f"{what} {len(value):,} bytes, and a Kafka record holds {MAX_EVENT_BYTES:,}")
         topic = self._connection.answers_topic
-        if isinstance(event, Start):
-            self._partitions.place(event)
+        partition = self._partitions.of(event.stream)
+        if partition is None or isinstance(event, Start):
+            continues = event.continues if isinstance(event, Start) else None
+            partition = self._partitions.place(event.stream, continues)
             self._sent_start.set()
-        key, partition = event.stream.encode(), self._partitions.of(event.stream)
-        send = partial(self._producer.send, topic, value, key, partition=partition)
+            if event.stream not in self._listeners:  # so nothing will forget it
+                self._partitions.release(event.stream)
+        send = partial(self._producer.send, topic, value, event.stream.encode(), partition=partition)
         try:
             # The service takes a stream's trace from its first record.
             sent = send_in_span(topic, event.stream, None, send) if isinstance(event, Start) else send()
@@ -87,6 +101,7 @@ class KafkaTransport:
             self._thread.join(_FLUSH_SECONDS)
 
     def _connect(self) -> None:
+        make_contact(self._connection)
         options = self._connection.client_options() | {
             "client_id": "groundwire-client",
             "allow_auto_create_topics": False,  # the service makes them, with enough partitions
@@ -100,11 +115,14 @@ class KafkaTransport:
             self._partitions = Partitions(len(self._partitions_of(self._connection.answers_topic)))
             verdicts = self._partitions_of(self._connection.verdicts_topic)
             self._consumer = KafkaConsumer(
-                **options, enable_auto_commit=False, auto_offset_reset="earliest", fetch_max_wait_ms=_FETCH_WAIT_MS
+                **options,
+                enable_auto_commit=False,
+                auto_offset_reset="earliest",
+                fetch_max_wait_ms=_FETCH_WAIT_MS,
             )
             on_failure.callback(self._consumer.close)
-            # Where to begin if a partition is wanted. Found before a `start` is sent, it precedes its verdicts.
-            self._resume_at: dict[TopicPartition, int] = self._consumer.end_offsets(verdicts, _CONNECT_MS)
+            # Where to read a partition from. Found before a `start` is sent, so ahead of its verdicts.
+            self._resume_at = find_offsets(self._consumer.end_offsets, verdicts, _CONNECT_MS)
             on_failure.pop_all()
 
     def _partitions_of(self, topic: str) -> list[TopicPartition]:
@@ -135,7 +153,7 @@ class KafkaTransport:
                         survey_at = monotonic() + _SURVEY_SECONDS
                     self._sent_start.clear()
                     if not self._follow():
-                        self._sent_start.wait(_SURVEY_SECONDS)
+                        self._sent_start.wait(survey_at - monotonic())
                         continue
                     for records in self._consumer.poll(_POLL_MS).values():
                         for record in records:
@@ -145,18 +163,16 @@ class KafkaTransport:
 
     def _survey(self) -> None:
         """Finds the topics' partitions and ends. While the broker or a topic is away, the last ones stand."""
-        connection, consumer = self._connection, self._consumer
+        answers, topic = self._connection.answers_topic, self._connection.verdicts_topic
         with suppress(RetriableError):
-            numbers = consumer.partitions_for_topic(connection.verdicts_topic) or ()
-            verdicts = [TopicPartition(connection.verdicts_topic, number) for number in numbers]
-            ends = consumer.end_offsets([*verdicts, TopicPartition(connection.answers_topic, 0)], _SURVEY_MS)
-            # Only now, as a stream that began meanwhile may have verdicts before these ends.
-            self._resume_at = dict.fromkeys(verdicts, 0) | self._resume_at
-            wanted = self._wanted()
+            verdicts = [TopicPartition(topic, number) for number in self._producer.partitions_for(topic)]
+            places = [*verdicts, TopicPartition(answers, 0)]
+            ends = find_offsets(self._consumer.end_offsets, places, _SURVEY_MS)
+            self._resume_at = {place: self._resume_at.get(place, 0) for place in verdicts}
+            wanted = self._wanted()  # only now, as a stream that began meanwhile may have verdicts already
             self._resume_at |= {place: ends[place] for place in verdicts if place not in wanted}
-            if verdicts:
-                self._partitions.count = len(self._producer.partitions_for(connection.answers_topic))
-                self._surveyed_at = monotonic()
+            self._partitions.count = len(self._producer.partitions_for(answers))
+            self._surveyed_at = monotonic()
 
     def _wanted(self) -> set[TopicPartition]:
         numbers = self._partitions.to_read()
@@ -181,5 +197,7 @@ class KafkaTransport:
         except MalformedEvent as error:
             _log.warning("skipped a record on the verdict topic: %s", error)
             return
+        if isinstance(event, Done):
+            self._partitions.release(stream)
         with nullcontext() if isinstance(event, Alert) else processing(record, event.stream):
             self._listeners.deliver(event)

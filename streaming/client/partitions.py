@@ -5,10 +5,8 @@ from collections import Counter, OrderedDict
 from threading import Lock
 from time import monotonic
 
-from groundwire.streaming.events import Start
-
 _STREAMS_IN_A_PARTITION = 4  # before another is taken into use
-_IDLE_SECONDS = 30.0
+_IDLE_SECONDS = 10.0  # that a partition is still read for, after its last stream
 _STAY_SECONDS = 60.0  # then a client moves on, so that busy ones do not stay together by chance
 _REMEMBERED_STREAMS = 1024
 
@@ -27,21 +25,24 @@ class Partitions:
         self._used_at: dict[int, float] = {}
         self._answered_on: dict[int, int] = {}
 
-    def place(self, start: Start) -> int:
-        """A continuation goes where its sources have been read."""
+    def place(self, stream: str, continues: str | None = None) -> int:
+        """A continuation goes where its sources have been read, and an id used again where it is known."""
         with self._lock:
-            partition = self._placed.get(start.stream, self._ended.get(start.continues or ""))
+            partition = self.of(stream)
+            if partition is None:
+                partition = self.of(continues or "")
             if partition is None:
                 partition = self._with_room()
-            if start.stream not in self._placed:
-                self._placed[start.stream] = partition
+            if stream not in self._placed:
+                self._placed[stream] = partition
                 self._open[partition] += 1
-                self._unheard.add(start.stream)
+                self._unheard.add(stream)
             self._used_at[partition] = monotonic()
             return partition
 
     def of(self, stream: str) -> int | None:
-        return self._placed.get(stream, self._ended.get(stream))
+        partition = self._placed.get(stream)
+        return self._ended.get(stream) if partition is None else partition
 
     def hear(self, stream: str, verdict_partition: int) -> None:
         with self._lock:
@@ -51,10 +52,12 @@ class Partitions:
 
     def release(self, stream: str) -> None:
         with self._lock:
-            if (partition := self._placed.pop(stream, None)) is None:
+            if (partition := self._placed.get(stream)) is None:
                 return
+            self._ended[stream] = partition  # first, so that `of` needs no lock
+            del self._placed[stream]
             self._open[partition] -= 1
-            self._used_at[partition], self._ended[stream] = monotonic(), partition
+            self._used_at[partition] = monotonic()
             if len(self._ended) > _REMEMBERED_STREAMS:
                 self._ended.popitem(last=False)
             if stream in self._unheard:  # the service may have changed its choice
@@ -72,7 +75,9 @@ class Partitions:
 
     def _with_room(self) -> int:
         now = monotonic()
-        self._taken_at = {own: at for own, at in self._taken_at.items() if now - at < _STAY_SECONDS}
+        self._taken_at = {
+            own: at for own, at in self._taken_at.items() if now - at < _STAY_SECONDS and own < self.count
+        }
         with_room = [own for own in self._taken_at if self._open[own] < _STREAMS_IN_A_PARTITION]
         if with_room:
             return with_room[0]

@@ -1,5 +1,6 @@
 """Where Kafka is, which topics to use, and how to authenticate."""
 
+import logging
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -7,6 +8,8 @@ from msgspec import Meta, Struct, field
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}\Z")]
 _TOKEN_MECHANISMS = ("OAUTHBEARER", "AWS_MSK_IAM")  # whoever sees a token can use it, so they turn TLS on
 _IDLE_MS = 180_000  # Event Hubs drops a connection silently after 240 s
+# At DEBUG these hold whole requests, and so tokens and users' text.
+_WIRE_LOGS = ("kafka.protocol.parser", "kafka.net.connection", "kafka.producer.sender")
 _HOST_AND_PORT = r"[^\s,/@]+:\d{1,5}"
 
 
@@ -93,6 +96,8 @@ class Connection(Struct, frozen=True):
 
     def client_options(self) -> dict[str, Any]:
         """Keyword arguments for kafka-python's consumer, producer and admin client alike."""
+        for log in map(logging.getLogger, _WIRE_LOGS):
+            log.setLevel(log.level or max(logging.INFO, log.getEffectiveLevel()))
         has_sasl, tokens = self.username or self.mechanism in _TOKEN_MECHANISMS, None
         if self.mechanism == "OAUTHBEARER":
             from groundwire.streaming.log.tokens import token_provider

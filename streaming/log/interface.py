@@ -1,8 +1,10 @@
 """What an Analyzer asks of the log. A partition is one of the answers topic, unless it says otherwise."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol
+from concurrent.futures import Future
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
+Found = TypeVar("Found")
 Headers = Sequence[tuple[str, bytes | None]]
 # Says, without waiting, whether a request is done. It raises if the request has failed.
 Pending = Callable[[], bool]
@@ -64,6 +66,9 @@ class Log(Protocol):
     def verdict_partitions(self) -> int: ...
 
     def verdict_ends(self, verdict_partitions: Collection[int]) -> dict[int, int]: ...
+
+    def in_background(self, ask: Callable[[], Found]) -> Future[Found]:
+        """`ask` may call `ends` and `verdict_ends`, and nothing else of the log's."""
 
     def read_verdicts(self, verdict_partition: int, start: int, end: int) -> Iterator[LogRecord]: ...
 

@@ -2,8 +2,10 @@
 
 import time
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from threading import Lock
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
@@ -20,9 +22,11 @@ from kafka.errors import (
 from kafka.structs import MemberState
 
 from groundwire.streaming.events import Rejected, encode
+from groundwire.streaming.log.bounds import find_offsets
 from groundwire.streaming.log.connection import Connection
 from groundwire.streaming.log.interface import (
     Commit,
+    Found,
     Headers,
     LogRecord,
     LogUnavailable,
@@ -99,6 +103,8 @@ class KafkaLog:
             # Its own connections, on which no request queues behind a fetch that waits for answers.
             self._reader = KafkaConsumer(**reading, fetch_max_wait_ms=10)
             clients.callback(self._reader.close)
+            self._reading = Lock()
+            self._background = clients.enter_context(ThreadPoolExecutor(1, "groundwire-ends"))
             self._revocations = _Revocations(self._producer)
             self._consumer = KafkaConsumer(
                 **reading | {"metadata_max_age_ms": 30_000},  # to see new partitions
@@ -183,11 +189,14 @@ class KafkaLog:
     def verdict_ends(self, verdict_partitions: Collection[int]) -> dict[int, int]:
         return self._ends([TopicPartition(self._connection.verdicts_topic, n) for n in verdict_partitions])
 
+    def in_background(self, ask: Callable[[], Found]) -> Future[Found]:
+        return self._background.submit(ask)
+
     def read_verdicts(self, verdict_partition: int, start: int, end: int) -> Iterator[LogRecord]:
         place = TopicPartition(self._connection.verdicts_topic, verdict_partition)
-        self._reader.assign([place])
-        self._reader.seek(place, start)
-        with _reaching_broker():
+        with self._reading, _reaching_broker():
+            self._reader.assign([place])
+            self._reader.seek(place, start)
             while start < end:
                 yield from self._reader.poll(_REQUEST_MS).get(place, ())
                 before, start = start, self._reader.position(place, _REQUEST_MS)
@@ -242,10 +251,9 @@ class KafkaLog:
         return [TopicPartition(self._connection.answers_topic, number) for number in partitions]
 
     def _ends(self, places: list[TopicPartition]) -> dict[int, int]:
-        with _reaching_broker():
-            return {
-                place.partition: end for place, end in self._reader.end_offsets(places, _REQUEST_MS).items()
-            }
+        with self._reading, _reaching_broker():
+            ends = find_offsets(self._reader.end_offsets, places, _REQUEST_MS)
+        return {place.partition: end for place, end in ends.items()}
 
     def _close_producer(self) -> None:
         with suppress(KafkaTimeoutError):

@@ -7,9 +7,9 @@ from time import monotonic
 from kafka import KafkaConsumer, TopicPartition
 
 from groundwire.streaming.events import Inbound, MalformedEvent, Outbound, decode_inbound, decode_outbound
+from groundwire.streaming.log.bounds import Offsets, find_offsets
 from groundwire.streaming.log.connection import Connection
 
-Offsets = dict[TopicPartition, int]
 _WAIT_MS, _POLL_MS = 5_000, 200
 
 
@@ -32,8 +32,8 @@ class TopicReader:
         places = [
             TopicPartition(topic, number) for number in self._consumer.partitions_for_topic(topic) or ()
         ]
-        firsts = self._consumer.beginning_offsets(places, _WAIT_MS)
-        ends = self._consumer.end_offsets(places, _WAIT_MS)
+        firsts = find_offsets(self._consumer.beginning_offsets, places, _WAIT_MS)
+        ends = find_offsets(self._consumer.end_offsets, places, _WAIT_MS)
         return {p: range(max(firsts[p], self.positions.get(p, 0)), ends[p]) for p in places}
 
     def offsets_at(self, unread: Mapping[TopicPartition, range], time: float) -> Offsets:

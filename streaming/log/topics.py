@@ -1,8 +1,7 @@
-"""The first contact with Kafka: it creates the topics that are missing, or finds why it cannot."""
+"""Creates the topics that are missing, or finds why it cannot."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
@@ -10,19 +9,16 @@ from kafka.errors import (
     InvalidReplicationFactorError,
     KafkaConfigurationError,
     KafkaError,
-    KafkaTimeoutError,
     RetriableError,
-    SaslAuthenticationFailedError,
     TopicAlreadyExistsError,
-    UnsupportedSaslMechanismError,
 )
 
 from groundwire.streaming.log.connection import Connection
+from groundwire.streaming.log.contact import make_contact
 
+_log = logging.getLogger(__name__)
 _READY_MS = 60_000
 _REPLICAS = 3
-_REFUSALS = (SaslAuthenticationFailedError, UnsupportedSaslMechanismError, KafkaConfigurationError)
-_TLS_REFUSALS = ("CERTIFICATE", "ALERT")  # in OpenSSL's names for them
 
 
 def is_away(error: Exception) -> bool:
@@ -35,33 +31,36 @@ def create_topics(
 ) -> int:
     """Returns the answers topic's partition count. Topics that exist are left as they are."""
     topics = [connection.answers_topic, connection.verdicts_topic, connection.rejected_topic]
-    with _with_true_cause():
-        admin = KafkaAdminClient(**connection.client_options())
-    with admin:
+    make_contact(connection)
+    with KafkaAdminClient(**connection.client_options()) as admin:
         brokers = admin.describe_cluster()["brokers"]
         if session_seconds:
             _check_session(admin, brokers[0]["broker_id"], session_seconds)
-        replicas = min(_REPLICAS, len(brokers))
-        configs = {
-            # The broker's clock, so that a producer with a wrong one cannot time streams out.
-            "message.timestamp.type": "LogAppendTime",
-            "min.insync.replicas": str(max(1, replicas - 1)),
-            "retention.ms": str(retention_hours * 3_600_000),
-        }
         # Asking only for missing ones lets a user without the right to create topics start.
         for topic in set(topics) - set(admin.list_topics()):
-            with suppress(TopicAlreadyExistsError):  # another replica was quicker
-                admin.create_topics(
-                    {
-                        topic: {
-                            "num_partitions": partitions,
-                            "replication_factor": replicas,
-                            "configs": configs,
-                        }
-                    }
-                )
+            try:
+                # Whatever the count of brokers, as it leaves out one that is only restarting.
+                _create(admin, topic, partitions, _REPLICAS, retention_hours)
+            except InvalidReplicationFactorError:
+                _create(admin, topic, partitions, len(brokers), retention_hours)
         admin.wait_for_topics(topics, _READY_MS)
-        return len(admin.describe_topics([connection.answers_topic])[0]["partitions"])
+        found = {topic["name"]: topic["partitions"] for topic in admin.describe_topics(topics)}
+    for topic in topics:
+        if len(brokers) >= _REPLICAS and any(len(own["replica_nodes"]) == 1 for own in found[topic]):
+            _log.warning("the topic %s has one replica, so one lost disk loses its records", topic)
+    return len(found[connection.answers_topic])
+
+
+def _create(admin: KafkaAdminClient, topic: str, partitions: int, replicas: int, hours: int) -> None:
+    configs = {
+        # The broker's clock, so that a producer with a wrong one cannot time streams out.
+        "message.timestamp.type": "LogAppendTime",
+        "min.insync.replicas": str(max(1, replicas - 1)),
+        "retention.ms": str(hours * 3_600_000),
+    }
+    shape = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
+    with suppress(TopicAlreadyExistsError):  # another replica was quicker
+        admin.create_topics({topic: shape})
 
 
 def _check_session(admin: KafkaAdminClient, broker: int, seconds: float) -> None:
@@ -75,32 +74,3 @@ def _check_session(admin: KafkaAdminClient, broker: int, seconds: float) -> None
         raise KafkaConfigurationError(
             f"session_seconds is {seconds:g}, and the broker allows {least:g} to {most:g}"
         )
-
-
-@contextmanager
-def _with_true_cause() -> Iterator[None]:
-    """kafka-python only logs why a first connection failed, and then raises that its time is up."""
-    causes: list[Exception] = []
-
-    def note(record: logging.LogRecord) -> bool:
-        own = [part for part in record.args or () if isinstance(part, Exception)]
-        causes.extend(own)
-        return False  # it would repeat the cause ten times a second
-
-    log = logging.getLogger("kafka.net.manager")
-    log.addFilter(note)
-    try:
-        yield
-    except KafkaTimeoutError:
-        for cause in causes:
-            if isinstance(cause, _REFUSALS):
-                raise cause from None
-            if any(name in str(cause) for name in _TLS_REFUSALS) or not isinstance(
-                cause, KafkaError | OSError
-            ):
-                raise KafkaConfigurationError(f"{type(cause).__name__}: {cause}") from None
-        if causes:
-            raise KafkaTimeoutError(f"no broker answers: {causes[-1]}") from None
-        raise
-    finally:
-        log.removeFilter(note)

@@ -5,6 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
 
@@ -33,8 +34,15 @@ class Load(NamedTuple):
     partitions: int
 
 
+class _Ends(NamedTuple):
+    ledger: Ledger
+    answers: int
+    verdicts: int
+    asked_at: float
+
+
 class Worker:
-    """It shares the model's thread, so it never waits for a flush or a commit while it has the lease."""
+    """It shares the model's thread, so it waits for no broker while it has the lease."""
 
     def __init__(
         self,
@@ -52,6 +60,7 @@ class Worker:
         self._backlogs: dict[int, deque[LogRecord]] = {}  # of every partition that it owns
         self._unpublished: list[Outbound] = []
         self._measure_at = -math.inf
+        self._ends: Future[list[_Ends]] | None = None
         self._lag = 0
         self.available = True  # whether the last turn reached the log
 
@@ -67,8 +76,7 @@ class Worker:
             self._lease.renew()
             if not self._lease.held:
                 return
-            if self._clock() >= self._measure_at:
-                self._measure()
+            self._measure()
             self._take_in()
             self._advance()
         except LogUnavailable as error:
@@ -161,17 +169,27 @@ class Worker:
 
     def _measure(self) -> None:
         """Finds the lag, and applies the time limits: by record time while behind, else by the wall clock."""
-        now, lag = self._clock(), 0
-        # If one partition has no leader this times out, and the others must get their turns in between.
-        self._measure_at = now + _MEASURE_RETRY_SECONDS
-        ends = self._log.ends(self._ledgers)
-        verdict_ends = self._log.verdict_ends({ledger.verdict_partition for ledger in self._ledgers.values()})
-        for partition, ledger in self._ledgers.items():
-            ledger.verdict_end = verdict_ends[ledger.verdict_partition]
-            unread = max(0, ends[partition] - self._log.position(partition)) + len(self._backlogs[partition])
+        now = self._clock()
+        if self._ends is None and now >= self._measure_at:
+            self._measure_at = now + _MEASURE_RETRY_SECONDS
+            self._ends = self._log.in_background(partial(self._find_ends, list(self._ledgers.values()), now))
+        if self._ends is None or not self._ends.done():
+            return
+        asked, self._ends = self._ends, None
+        lag = 0
+        for ledger, end, verdict_end, asked_at in asked.result():
+            if self._ledgers.get(partition := ledger.partition) is not ledger:
+                continue  # it has changed hands meanwhile
+            ledger.verdict_end = verdict_end
+            unread = max(0, end - self._log.position(partition)) + len(self._backlogs[partition])
             if not unread:
-                ledger.clock = max(ledger.clock, now)
+                ledger.clock = max(ledger.clock, asked_at)
             self._engine.expire(ledger.clock, ledger.open)
             lag += unread
         self._engine.shed(now)
         self._lag, self._measure_at = lag, now + _MEASURE_SECONDS
+
+    def _find_ends(self, ledgers: list[Ledger], now: float) -> list[_Ends]:
+        ends = self._log.ends([ledger.partition for ledger in ledgers])
+        verdict_ends = self._log.verdict_ends({ledger.verdict_partition for ledger in ledgers})
+        return [_Ends(own, ends[own.partition], verdict_ends[own.verdict_partition], now) for own in ledgers]

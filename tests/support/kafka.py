@@ -1,8 +1,13 @@
 """One broker for the whole session, and topics of its own for each test."""
 
+import time
+
 import pytest
+from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource
 
 from benchmarks.rigs.broker import Broker
+from benchmarks.rigs.scripted import ScriptedDetector
 from tests.support.tools import require
 
 
@@ -17,3 +22,27 @@ def kafka(tmp_path_factory):
 @pytest.fixture
 def connection(kafka):
     return kafka.connection()
+
+
+class PacedDetector(ScriptedDetector):
+    """A few words at each step, so that a long answer is still being judged when a test acts."""
+
+    step_tokens = 8
+
+    def run(self, grants):
+        time.sleep(0.02)
+        return super().run(grants)
+
+
+def topic_shapes(connection):
+    """Each distinct count of replicas, `min.insync.replicas` and `retention.ms`, as the broker has them."""
+    topics = [connection.answers_topic, connection.verdicts_topic, connection.rejected_topic]
+    names = ["min.insync.replicas", "retention.ms"]
+    with KafkaAdminClient(**connection.client_options()) as admin:
+        asked = [ConfigResource("TOPIC", topic, names) for topic in topics]
+        configs = admin.describe_configs(asked, config_filter="all")["topic"]
+        return {
+            (len(partition["replica_nodes"]), *(configs[topic["name"]][name]["value"] for name in names))
+            for topic in admin.describe_topics(topics)
+            for partition in topic["partitions"]
+        }

@@ -1,21 +1,27 @@
-"""The client over a real broker. The far end is the real engine, and it sends every event twice."""
+"""The client over a real broker. The far end is a real worker, and it sends every event twice."""
 
 import asyncio
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
-from threading import Event, Thread
+from queue import SimpleQueue
 
 import pytest
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient
 
+from benchmarks.clients import CountingTransport
 from benchmarks.rigs.broker import Broker, free_port
-from benchmarks.rigs.scripted import ScriptedDetector
+from benchmarks.rigs.service import Traffic, new_name, wait_until
+from benchmarks.rigs.worker import answer_events, working
 from groundwire import EventTooLarge, Guard, TransportError, VerdictTimeout
 from groundwire.streaming.client import kafka as kafka_transport
-from groundwire.streaming.engine.engine import Engine
-from groundwire.streaming.events import Start, decode_inbound, encode
+from groundwire.streaming.client.client import Client
+from groundwire.streaming.events import Delta, Done, Verdict
+from groundwire.streaming.log import contact
+from groundwire.streaming.log.connection import Connection
+from groundwire.streaming.log.kafka import KafkaLog
+from groundwire.streaming.log.topics import create_topics
+from tests.support.kafka import PacedDetector
 
 SOURCES = ["The bridge opened in 1932."]
 
@@ -28,38 +34,17 @@ def settings(connection):
     }
 
 
-@contextmanager
-def serving(connection):
-    stop, engine = Event(), Engine(ScriptedDetector("1958"))
-
-    def serve():
-        options = connection.client_options()
-        with (
-            KafkaConsumer(**options, auto_offset_reset="earliest") as consumer,
-            KafkaProducer(**options) as producer,
-        ):
-            topic = connection.answers_topic
-            consumer.assign([TopicPartition(topic, number) for number in producer.partitions_for(topic)])
-            while not stop.is_set():
-                for records in consumer.poll(200).values():
-                    for record in records:
-                        engine.submit(decode_inbound(record.value))
-                for event in engine.drain():
-                    for value in (b'{"type": "of a later version"}', encode(event), encode(event)):
-                        producer.send(connection.verdicts_topic, value, event.stream.encode())
-
-    thread = Thread(target=serve)
-    thread.start()
-    try:
-        yield connection
-    finally:
-        stop.set()
-        thread.join()
-
-
 @pytest.fixture
-def served(connection):
-    with serving(connection):
+def served(connection, monkeypatch):
+    publish = KafkaLog.publish
+
+    def twice(log, partition, key, value, headers):
+        for own in (b'{"type": "of a later version"}', value):
+            publish(log, partition, key, own, headers)
+        return publish(log, partition, key, value, headers)
+
+    monkeypatch.setattr(KafkaLog, "publish", twice)
+    with working(connection):
         yield connection
 
 
@@ -116,24 +101,73 @@ def test_a_guard_outlives_an_outage_of_the_broker(tmp_path):
             broker.stop()
             pending = guard.submit({"answer": "It opened in 1958.", "sources": SOURCES})
             broker.start()
-            with serving(connection):
+            with working(connection):
                 assert pending.result().status == "flagged"
 
 
-def test_it_follows_a_partition_that_is_added_later(connection, monkeypatch):
+def test_a_client_reads_only_its_own_partition_beside_a_program_that_produces_by_key(connection):
+    transport, others = CountingTransport(connection), [new_name() for _ in range(40)]
+    with Client(transport, timeout=120) as guard, Traffic(connection) as traffic, working(connection):
+        for _ in range(2):
+            assert guard.check("In 1958.", SOURCES).status == "flagged"
+        traffic.send(event for name in others for event in answer_events(name))
+        traffic.wait_for(Done, others)
+        assert guard.check("In 1958.", SOURCES).status == "flagged"
+    assert {traffic.events[name][-1].status for name in others} == {"flagged"}
+    assert len({traffic.records[name][0].partition for name in others}) > 1
+    assert len({record.partition for record in transport.fetched}) == 1
+
+
+def test_verdicts_are_found_on_a_partition_of_another_number_and_on_one_that_is_added(kafka, monkeypatch):
     monkeypatch.setattr(kafka_transport, "_METADATA_MS", 300)
-    transport, heard = kafka_transport.KafkaTransport(connection), Event()
-    transport.listen("s", lambda event: isinstance(event, Exception) or heard.set())
-    engine = Engine(ScriptedDetector())
-    engine.submit(Start(stream="s", seq=0, sources=[]))
-    with KafkaAdminClient(**connection.client_options()) as admin:
-        admin.create_partitions({connection.verdicts_topic: 5})
-    with KafkaProducer(**connection.client_options(), metadata_max_age_ms=300) as producer:
-        while len(producer.partitions_for(connection.verdicts_topic)) < 5:
-            heard.wait(0.1)
-        producer.send(connection.verdicts_topic, encode(next(engine.drain())), b"s", partition=4)
-    assert heard.wait(60)
-    transport.close()
+    monkeypatch.setattr(kafka_transport, "_SURVEY_SECONDS", 0.2)
+    connection = Connection(kafka.address, *(new_name() for _ in range(3)))
+    create_topics(connection, 1)
+    record = {"answer": "In 1958.", "sources": SOURCES}
+    transport = CountingTransport(connection)
+    with Client(transport, timeout=120) as guard, KafkaAdminClient(**connection.client_options()) as admin:
+        admin.create_partitions({connection.answers_topic: 5, connection.verdicts_topic: 3})
+        wait_until(lambda: transport._partitions.count == 5, "it has seen the new partitions")
+        pending = [guard.submit(record) for _ in range(20)]
+        with working(connection):
+            assert {own.result().status for own in pending} == {"flagged"}
+            assert {own.status for own in guard.check_many([record] * 40, in_flight=20)} == {"flagged"}
+    assert {record.partition for record in transport.fetched} == {0, 1, 2}
+
+
+def test_a_caller_that_leaves_stops_the_work(connection):
+    with Traffic(connection) as traffic, working(connection, PacedDetector()):
+        with Guard(**settings(connection)) as guard:
+            pending = guard.submit({"answer": "It is a bridge. " * 5_000, "sources": SOURCES})
+            traffic.wait_for(Verdict, [pending.stream])
+            pending.abandon()
+        traffic.wait_for(Done, [pending.stream])
+    assert traffic.events[pending.stream][-1].reason == "aborted"
+    assert len(traffic.events[pending.stream]) < 2_500
+
+
+def test_a_stream_with_no_start_hears_why(served):
+    transport, heard = kafka_transport.KafkaTransport(served), SimpleQueue()
+    with Client(transport):
+        transport.listen("s", heard.put)
+        transport.send(Delta("s", 1, "Hello."))
+        assert heard.get(timeout=120).reason == "missing_start"
+
+
+def test_it_says_when_its_topics_are_gone_and_works_again_once_they_are_back(connection, monkeypatch):
+    for name, value in {"_METADATA_MS": 300, "_SURVEY_SECONDS": 0.3, "_CONNECT_MS": 2_000}.items():
+        monkeypatch.setattr(kafka_transport, name, value)
+    transport = kafka_transport.KafkaTransport(connection)
+    with Client(transport, timeout=120) as guard, KafkaAdminClient(**connection.client_options()) as admin:
+        topics = {connection.answers_topic, connection.verdicts_topic}
+        admin.delete_topics(list(topics))
+        wait_until(
+            lambda: not (transport.reaches_topics or topics & set(admin.list_topics())), "they are gone"
+        )
+        create_topics(connection, 2)
+        wait_until(lambda: transport.reaches_topics and transport._partitions.count == 2, "they are back")
+        with working(connection):
+            assert guard.check("In 1958.", SOURCES).status == "flagged"
 
 
 def test_a_missing_topic_is_named(connection, monkeypatch):
@@ -142,7 +176,8 @@ def test_a_missing_topic_is_named(connection, monkeypatch):
         Guard(**{**settings(connection), "answers_topic": "absent"})
 
 
-def test_a_broker_that_is_down_is_named():
+def test_a_broker_that_is_down_is_named(monkeypatch):
+    monkeypatch.setattr(contact, "_PATIENCE_SECONDS", 0.5)
     address = f"127.0.0.1:{free_port()}"
-    with pytest.raises(TransportError, match=f"cannot use Kafka at {address}"):
+    with pytest.raises(TransportError, match=f"cannot use Kafka at {address}.*no broker answers"):
         Guard(kafka=address)

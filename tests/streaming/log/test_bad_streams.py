@@ -12,6 +12,7 @@ from benchmarks.rigs.service import assert_sound
 from benchmarks.rigs.worker import Rig, answer_events
 from groundwire.streaming.events import Delta, End, Source, Start, Verdict
 from groundwire.streaming.findings import Judgement
+from groundwire.streaming.limits import MOST_ID_CHARS
 from groundwire.streaming.log import ledger
 from groundwire.streaming.log.interface import Commit
 
@@ -127,7 +128,7 @@ def test_a_tail_from_beyond_memory_gets_no_second_done(monkeypatch):
 
 def test_a_verdict_too_large_for_a_record_loses_its_evidence_and_keeps_its_spans():
     rig = Rig()
-    start = replace(START, sources=[Source("i" * 500_000, "It opened in 1932.")])
+    start = replace(START, sources=[Source("i" * MOST_ID_CHARS, f"It opened{' ' * 500_000}in 1932.")])
     rig.write(start, Delta("bad", 1, "In 1958 or 1958."), End("bad", 2))
     (verdict,) = (event for event in rig.run()["bad"] if isinstance(event, Verdict))
     assert [(span.text, span.evidence) for span in verdict.spans] == [("1958", [])] * 2

@@ -1,43 +1,35 @@
 """A worker on a real broker, without Ray: what only Kafka's own records and listeners can show."""
 
+import json
 import subprocess
-from contextlib import closing, contextmanager
-from threading import Event, Thread
+from contextlib import closing
+from pathlib import Path
+from threading import Event
 
 import pytest
-from kafka import KafkaProducer
-from kafka.errors import KafkaError
+from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaConfigurationError
+from msgspec.structs import replace
 
-from benchmarks.rigs.scripted import ScriptedDetector
-from benchmarks.rigs.service import GROUNDWIRE, Traffic, as_options, assert_sound, group_of, topic_settings
-from benchmarks.rigs.worker import SESSION_SECONDS, answer_events
-from groundwire.services.settings import load_settings
-from groundwire.streaming.engine.engine import Engine
-from groundwire.streaming.events import Done, encode
+from benchmarks.rigs.service import (
+    GROUNDWIRE,
+    PATIENCE,
+    Traffic,
+    as_options,
+    assert_sound,
+    group_of,
+    new_name,
+    topic_settings,
+    wait_until,
+)
+from benchmarks.rigs.worker import answer_events, working
+from groundwire.streaming.events import Alert, Done, Verdict, abandoning, encode
+from groundwire.streaming.log.connection import Connection
 from groundwire.streaming.log.kafka import KafkaLog
 from groundwire.streaming.log.topics import create_topics
 from groundwire.streaming.log.worker import Worker
+from tests.support.kafka import PacedDetector, topic_shapes
 from tests.support.tools import require
-
-
-@contextmanager
-def working(connection):
-    stopping = Event()
-
-    def run():
-        with closing(KafkaLog(connection, group_of(connection), SESSION_SECONDS)) as log:
-            worker = Worker(Engine(ScriptedDetector("1958")), log, SESSION_SECONDS)
-            while not stopping.is_set():
-                worker.turn()
-            worker.drain(5)
-
-    thread = Thread(target=run)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()
 
 
 def test_records_that_kafka_python_cannot_parse_are_rejected_and_the_partition_goes_on(kafka):
@@ -89,31 +81,86 @@ def test_a_new_owner_repeats_nothing(connection):
     assert_sound(traffic.events["done"])
 
 
-def test_tls_and_scram_with_the_password_in_a_file(kafka, connection, tmp_path, monkeypatch, caplog):
-    secure, password = kafka.secure_settings()
-    (tmp_path / "password").write_text(f"{password}\n")
-    monkeypatch.setenv("GROUNDWIRE_KAFKA_PASSWORD_FILE", str(tmp_path / "password"))
-    settings = load_settings(topic_settings(connection) | secure)
-    caplog.set_level("DEBUG")
-    with Traffic(connection) as traffic, working(settings.connection):
-        traffic.send(answer_events("private"))
-        traffic.wait_for(Done, ["private"])
-        create_topics(settings.connection, 1)
-    assert "SCRAM-SHA-512" in caplog.text
-    assert password not in caplog.text + repr(settings)
+def test_an_abandoned_stream_ends_at_once_and_the_rest_of_it_is_not_judged(connection):
+    detector = PacedDetector()
+    long = answer_events("left", "It is a bridge. " * 5_000, chunk=8_000)
+    with Traffic(connection) as traffic, working(connection, detector):
+        traffic.send(long)
+        traffic.wait_for(Verdict, ["left"])
+        traffic.send([abandoning("left"), abandoning("left"), abandoning("unknown"), *answer_events("next")])
+        traffic.wait_for(Done, ["left", "next"])
+    assert_sound(traffic.events["left"])
+    assert traffic.events["left"][-1].reason == "aborted"
+    assert len(traffic.events["left"]) < 2_500
+    assert all(answer.closed for answer in detector.answers)
+    assert (traffic.events["unknown"], traffic.rejected) == ([], [])
 
 
-def test_a_wrong_password_gets_a_clear_error_that_does_not_show_it(kafka, monkeypatch):
-    monkeypatch.setenv("GROUNDWIRE_KAFKA_PASSWORD", "not-the-password")
-    command = [GROUNDWIRE, "serve", *as_options(kafka.secure_settings()[0])]
+def test_streams_are_judged_while_the_broker_has_yet_to_say_where_the_topics_end(connection, monkeypatch):
+    asked, answer, find_ends = Event(), Event(), Worker._find_ends
+
+    def slowly(*arguments):
+        asked.set()
+        assert answer.wait(PATIENCE)
+        return find_ends(*arguments)
+
+    monkeypatch.setattr(Worker, "_find_ends", slowly)
+    with Traffic(connection) as traffic, working(connection, idle_seconds=0.5):
+        try:
+            assert asked.wait(PATIENCE)
+            traffic.send([*answer_events("whole"), *answer_events("silent")[:2]])
+            traffic.wait_for(Done, ["whole"])
+        finally:
+            answer.set()
+        traffic.wait_for(Done, ["silent"])
+    assert traffic.events["silent"][-1].reason == "idle"
+
+
+def test_it_goes_on_from_the_topics_and_the_commit_that_the_first_release_left(kafka):
+    stored = json.loads(Path(__file__).with_name("first_release.json").read_text("utf-8"))
+    connection = kafka.connection(partitions=1)
+    with KafkaProducer(**connection.client_options()) as producer:
+        for topic, name in ((connection.answers_topic, "answers"), (connection.verdicts_topic, "verdicts")):
+            for value in stored[name]:
+                producer.send(topic, value.encode(), json.loads(value)["stream"].encode())
+    with KafkaConsumer(**connection.client_options(), group_id=group_of(connection)) as consumer:
+        consumer.commit(
+            {TopicPartition(connection.answers_topic, 0): OffsetAndMetadata(*stored["commit"], -1)}
+        )
+    with Traffic(connection) as traffic, working(connection):
+        for value in stored["later_answers"]:
+            traffic.send_bytes(value.encode(), b"open")
+        traffic.wait_for(Done, ["open"])
+    found = [
+        encode(replace(event, decided_by=None) if isinstance(event, Verdict) else event)
+        for name in ("ended", "open")
+        for event in traffic.events[name]
+        if not isinstance(event, Alert)
+    ]
+    expected = map(json.loads, stored["verdicts"] + stored["later_verdicts"])
+    expected = sorted((own for own in expected if own["type"] != "alert"), key=lambda own: own["stream"])
+    assert list(map(json.loads, found)) == expected
+    assert traffic.rejected == []
+
+
+def test_a_session_that_the_broker_would_refuse_is_named_before_any_model_loads(connection):
+    command = [GROUNDWIRE, "serve", *as_options(topic_settings(connection) | {"session_seconds": 2})]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert result.returncode == 1
-    assert "cannot use Kafka" in result.stderr
-    assert "not-the-password" not in result.stderr and "Traceback" not in result.stderr
+    assert "session_seconds is 2, and the broker allows 6 to 1800" in result.stderr
+    assert "Traceback" not in result.stderr
 
 
-def test_a_broker_with_an_unknown_certificate_is_refused(kafka):
-    secure, password = kafka.secure_settings()
-    settings = load_settings(secure | {"kafka_ca_file": None, "kafka_tls": True, "kafka_password": password})
-    with pytest.raises(KafkaError):
-        create_topics(settings.connection, 1)
+def test_such_a_session_is_named_on_joining_too(connection):
+    with (
+        closing(KafkaLog(connection, group_of(connection), 2)) as log,
+        pytest.raises(KafkaConfigurationError, match="session_seconds"),
+    ):
+        wait_until(lambda: log.poll(0.5, []).owned, "it has joined")
+
+
+def test_one_broker_holds_one_replica_for_as_long_as_asked(kafka):
+    connection = Connection(kafka.address, *(new_name() for _ in range(3)))
+    assert create_topics(connection, 2, retention_hours=3) == 2
+    assert create_topics(connection, 5, retention_hours=9) == 2
+    assert topic_shapes(connection) == {(1, "1", str(3 * 3_600_000))}
