@@ -11,6 +11,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+import httpx2
 import msgspec
 import psutil
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
@@ -56,9 +57,24 @@ def group_members(connection):
     return sum(bool(member["member_assignment"]["assigned_partitions"]) for member in group["members"])
 
 
+def wait_until_gone(processes):
+    def is_alive(process):
+        with suppress(psutil.Error):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    wait_until(lambda: not any(map(is_alive, processes)), "the service's processes have gone")
+
+
 class Service:
     def __init__(
-        self, bundle, connection=None, launcher=(), environment=None, program=GROUNDWIRE, **settings
+        self,
+        bundle,
+        connection=None,
+        launcher=(),
+        environment=None,
+        program=GROUNDWIRE,
+        wait=True,
+        **settings,
     ):
         self.port, self.settings = free_port(), settings
         self.url = f"http://127.0.0.1:{self.port}"
@@ -75,11 +91,28 @@ class Service:
                 env={**os.environ, "TMPDIR": self._folder.name, **(environment or {})},
             )
         try:
-            wait_until(lambda: "Groundwire is ready" in self.log or not self.running, "the service is ready")
-            assert self.running, self.log
+            if wait:
+                self.wait_until_ready()
         except BaseException:
             self.close()
             raise
+
+    def wait_until_ready(self):
+        self.wait_for_log("Groundwire is ready")
+
+    def wait_for_log(self, text):
+        wait_until(lambda: text in self.log or not self.running, f"the log says {text!r}")
+        assert self.running, self.log
+
+    def wait_for_readyz(self, status):
+        """Returns the reply's JSON."""
+
+        def reply():
+            with suppress(httpx2.ConnectError):
+                found = httpx2.get(f"{self.url}/readyz", timeout=PATIENCE)
+                return found.status_code == status and found.json()
+
+        return wait_until(reply, f"/readyz says {status}", pause=0.05)
 
     @property
     def log(self):

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from groundwire.services.cluster.reaper import reaped_if_killed
+
 _OBJECT_STORE_BYTES = 256 << 20  # it holds only batches of sentences in flight
 
 
@@ -17,7 +19,10 @@ def local_ray() -> Iterator[None]:
     """A private cluster that calls nobody and needs a token. It changes this process's environment."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its environment was set")
-    with tempfile.TemporaryDirectory(prefix="groundwire-", ignore_cleanup_errors=True) as home:
+    with (
+        tempfile.TemporaryDirectory(prefix="groundwire-", ignore_cleanup_errors=True) as home,
+        reaped_if_killed(home),
+    ):
         # Without this file Ray asks cloud metadata addresses where it runs, even with usage statistics off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))  # where the models are

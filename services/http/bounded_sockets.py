@@ -46,7 +46,6 @@ class _Socket:
         self.outbox.put_nowait(message)
         if self._unsent > MOST_UNSENT_BYTES:
             self._is_closed = True
-            self.reader.cancel()
             for queue in (self.inbox, self.outbox):
                 while not queue.empty():
                     queue.get_nowait()
@@ -57,7 +56,9 @@ class _Socket:
 
     async def _read(self, receive: Receive) -> None:
         while True:
-            await self.inbox.put(message := await receive())
+            message = await receive()
+            if not self._is_closed:  # else dropped, as a caller that is stuck sending would never hear why
+                await self.inbox.put(message)
             if message["type"] == "websocket.disconnect":
                 return
 

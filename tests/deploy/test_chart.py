@@ -1,12 +1,14 @@
 import json
 from copy import deepcopy
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 
 import jsonschema
 import pytest
 import yaml
 
+from groundwire.services.cluster import edge
 from groundwire.services.settings import load_settings
 from tests.support.chart import CHART, Refused, Rendered, helm
 
@@ -260,6 +262,8 @@ def test_every_pod_is_confined_probed_and_silent(preset):
         assert pod["terminationGracePeriodSeconds"] > int(
             environment["RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"]
         )
+        module, _, function = environment["RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"].rpartition(".")
+        assert getattr(import_module(module), function) is edge.middlewares
         assert environment["RAY_USAGE_STATS_ENABLED"] == "0"
         assert environment["RAY_USAGE_STATS_REPORT_URL"].startswith("http://127.0.0.1:")
         mounts = [mount["mountPath"] for mount in container["volumeMounts"]]

@@ -36,16 +36,28 @@ from groundwire.streaming.client.kafka import KafkaTransport
 from groundwire.streaming.events import Done, Verdict
 from groundwire.streaming.files.records import Record, record_events
 from tests.support.chart import Rendered
+from tests.support.http import FakeUpstream, judgement
 from tests.support.tools import require
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-KEY = "a-key-for-this-test"
+KEY, JUDGE_KEY = "a-key-for-this-test", "a-key-for-the-judge"
+TENANTS = """
+[[tenant]]
+name = "shop"
+key = "a-key-for-the-shop"
+policy = "block"
+threshold = 1e-9
+
+[[tenant]]
+name = "clinic"
+key = "a-key-for-the-clinic"
+"""
 QUESTION, SOURCE = (
     "When did Quorvale bridge open?",
     "The Zanthorp bridge opened in 1932 and is 503 metres long.",
 )
 ANSWER = "The Brimwick bridge opened in 1958. It is 503 metres long."
-PRIVATE = re.compile(f"Quorvale|Zanthorp|Brimwick|{KEY}")
+PRIVATE = re.compile("Quorvale|Zanthorp|Brimwick|a-key-for")
 FLAG_ALL = 1e-9  # as the tiny bundle's scores are random
 
 
@@ -61,18 +73,33 @@ def topics(kafka):
 
 
 @pytest.fixture(scope="module")
-def service(topics, tiny, receiver, tmp_path_factory):
-    settings = topic_settings(topics) | {"group": group_of(topics)}
+def judge():
+    """It finds fault with both sentences of the answer."""
+    with FakeUpstream() as judge:
+        judge.responds(judgement("contradicted", wrong=["1958", "503"]))
+        yield judge
+
+
+@pytest.fixture(scope="module")
+def service(topics, tiny, receiver, judge, tmp_path_factory):
+    settings = topic_settings(topics) | {"group": group_of(topics), "judge_share": 1}
     values = {
         "kafka": {"brokers": settings.pop("kafka")},
         "settings": settings,
         "model": {"bundle": str(tiny.folder)},
         "deployments": {"analyzer": {"minReplicas": 2}},
         "otlp": {"endpoint": receiver.url},
+        "judge": {"url": judge.url, "model": "wise", "apiKey": {"existingSecret": "groundwire"}},
+        "tenants": {"existingSecret": "groundwire"},
+        "review": {"enabled": True},
     }
     chart, config = Rendered("cpu", values), tmp_path_factory.mktemp("chart") / "serve.yaml"
-    config.write_text(chart.service["spec"]["serveConfigV2"])
-    environment = chart.environment("cpu", {"groundwire": {"api-key": KEY}})
+    text = chart.service["spec"]["serveConfigV2"]
+    for name in ("tenants", "review_db"):  # on a pod's volumes
+        text = text.replace(chart.args[name], str(config.with_name(name)))
+    config.write_text(text)
+    config.with_name("tenants").write_text(TENANTS)
+    environment = chart.environment("cpu", {"groundwire": {"api-key": KEY, "judge-api-key": JUDGE_KEY}})
     del environment["HOME"], environment["HF_HUB_CACHE"]  # a pod's volumes
     soon = ("OTEL_BSP_SCHEDULE_DELAY", "OTEL_BLRP_SCHEDULE_DELAY", "OTEL_METRIC_EXPORT_INTERVAL")
     launcher = [sys.executable, Path(__file__).with_name("run_serve_config.py"), config]
@@ -132,6 +159,39 @@ def test_it_scores_a_stream_from_kafka(service, web, traffic):
     assert httpx2.get(f"{service.url}/metrics", timeout=PATIENCE).status_code == 401
 
 
+def test_the_judge_is_asked_with_its_secret(service, traffic, judge):
+    (name,) = send_answers(traffic, 1)
+    spans = [
+        span.text for event in traffic.events[name] if isinstance(event, Verdict) for span in event.spans
+    ]
+    assert spans == ["1958", "503"]
+    assert {headers["authorization"] for _, headers, _ in judge.requests} == {f"Bearer {JUDGE_KEY}"}
+
+
+def test_each_tenant_has_its_own_policy_reviews_and_metrics(web, traffic):
+    def as_tenant(name, path, body=None):
+        headers = {"authorization": f"Bearer a-key-for-the-{name}"}
+        return web.request("POST" if body else "GET", path, json=body, headers=headers)
+
+    def kept(reply):
+        return {row["id"] for row in reply.json()["streams"]}
+
+    record = {"sources": [SOURCE], "answer": ANSWER}
+    assert as_tenant("shop", "/v1/check", record | {"id": "order"}).json()["status"] == "blocked"
+    assert as_tenant("clinic", "/v1/check", record | {"id": "visit"}).json()["status"] == "flagged"
+    assert as_tenant("shop", "/v1/check", record | {"policy": "flag"}).status_code == 403
+    assert as_tenant("stranger", "/v1/check", record).status_code == 401
+    (produced,) = send_answers(traffic, 1)
+    wait_until(lambda: kept(web.get("/v1/reviews")) >= {"order", "visit", produced}, "all three are kept")
+    assert [kept(as_tenant(name, "/v1/reviews")) for name in ("shop", "clinic")] == [{"order"}, {"visit"}]
+    samples = [
+        own for f in text_string_to_metric_families(as_tenant("shop", "/metrics").text) for own in f.samples
+    ]
+    assert {own.labels["tenant"] for own in samples} == {"shop"}
+    results = [own for own in samples if own.name == "groundwire_results_total" and own.value]
+    assert [(own.labels["status"], own.value) for own in results] == [("blocked", 1)]
+
+
 def test_one_trace_runs_from_the_chat_product_through_every_deployment_and_back(service, topics, receiver):
     provider = TracerProvider(resource=Resource({"service.name": "chat", "service.instance.id": "1"}))
     provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter(f"{receiver.url}/v1/traces")))
@@ -164,7 +224,13 @@ def test_one_trace_runs_from_the_chat_product_through_every_deployment_and_back(
         ),
         *(
             ("sentence", child, analyzer)
-            for child in ("wait in Kafka", "call entailment", "call aligner", f"send {verdicts}")
+            for child in (
+                "wait in Kafka",
+                "call entailment",
+                "call aligner",
+                "call judge",
+                f"send {verdicts}",
+            )
         ),
         *((f"call {role}", f"score {role}", f"groundwire-{role}") for role in ("entailment", "aligner")),
         *((f"score {role}", f"batch {role}", f"groundwire-{role}") for role in ("entailment", "aligner")),
@@ -228,9 +294,20 @@ def test_metrics_cover_every_replica_with_bounded_labels(web, traffic, receiver)
     assert total("groundwire_partitions", after) == 4
     assert len({s.labels["replica"] for s in after if s.name == "groundwire_consumer_lag"}) == 2
     running = {s.labels["deployment"]: s.value for s in after if s.name == "groundwire_replicas"}
-    assert running == {"Analyzer": 2, "Entailment": 1, "Aligner": 1, "Ingress": 1}
+    assert running == {"Analyzer": 2, "Entailment": 1, "Aligner": 1, "Ingress": 1, "Judge": 1, "Review": 1}
     labels = {label for sample in after if sample.name.startswith("groundwire") for label in sample.labels}
-    assert labels == {"deployment", "replica", "le", "status", "reason", "cause", "kind", "detector"}
+    assert labels == {
+        "deployment",
+        "replica",
+        "le",
+        "status",
+        "reason",
+        "cause",
+        "kind",
+        "detector",
+        "outcome",
+        "tenant",
+    }
 
     def exporting():
         return {metric.instance for metric in receiver.metrics() if metric.item.name == "groundwire.results"}

@@ -27,10 +27,17 @@ class Deployment:
         self._settings = SCALING | secure
         self.started = []
 
-    def start(self, **settings):
+    def start(self, wait=True, **settings):
         secret = {"GROUNDWIRE_KAFKA_PASSWORD": self.password}
         self.started.append(
-            Service(self._bundle.folder, self.connection, environment=secret, **self._settings, **settings)
+            Service(
+                self._bundle.folder,
+                self.connection,
+                environment=secret,
+                wait=wait,
+                **self._settings,
+                **settings,
+            )
         )
         return self.started[-1]
 

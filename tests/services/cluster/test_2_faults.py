@@ -1,10 +1,12 @@
 """Faults with streams in mid-answer. After each, readers have what an undisturbed run gives."""
 
-from benchmarks.rigs.service import assert_sound, group_members, new_name, wait_until
+from kafka import KafkaAdminClient
+
+from benchmarks.rigs.service import assert_sound, group_members, new_name, wait_until, wait_until_gone
 from groundwire.streaming.events import Done, Verdict
 from groundwire.streaming.files.records import record_events
 
-IMPATIENT = {"detector_seconds": 5, "detector_attempts": 2}
+IMPATIENT = {"detector_seconds": 15, "detector_attempts": 1}  # sooner than Serve replaces a hung replica
 
 
 def wait_for_analyzers(deployment, count):
@@ -32,25 +34,35 @@ def test_analyzers_scale_up_and_down_with_open_streams(service, deployment, conv
     wait_until(lambda: len(service.replicas("Analyzer")) == 1, "the second replica has gone")
 
 
-def test_the_broker_restarts(service, kafka, converse):
+def test_the_broker_restarts_and_a_service_that_starts_meanwhile_waits(service, deployment, kafka, converse):
     conversation, analyzers = converse(), service.replicas("Analyzer")
     conversation.send_part()
     kafka.stop()
-    kafka.start()
+    try:
+        late = deployment.start(wait=False, **IMPATIENT)
+        late.wait_for_log("waiting for Kafka: ")
+        for each in (service, late):
+            assert each.wait_for_readyz(503)["error"]["type"] == "server_error"
+    finally:
+        kafka.start()
+    late.wait_until_ready()
     conversation.finish()
     assert service.replicas("Analyzer") == analyzers
+    for each in (service, late):
+        each.wait_for_readyz(200)
 
 
-def test_a_second_cluster_joins_the_group_and_the_first_drains(service, deployment, converse):
+def test_two_clusters_share_the_group_and_the_first_drains(service, deployment, converse):
     conversation = converse()
-    deployment.start(**IMPATIENT)
+    if not any(other.running for other in deployment.started if other is not service):
+        deployment.start(**IMPATIENT)
     wait_for_analyzers(deployment, 2)
     conversation.send_part()
     processes = service.processes
     assert service.terminate() == 0
     conversation.finish()
     assert deployment.password not in service.log
-    wait_until(lambda: not any(process.is_running() for process in processes), "its processes have gone")
+    wait_until_gone(processes)
 
 
 def test_a_detector_hangs_and_then_the_whole_service_is_killed(deployment, traffic, converse, answers):
@@ -72,8 +84,19 @@ def test_a_detector_hangs_and_then_the_whole_service_is_killed(deployment, traff
     )
 
     # The open streams hold the commit back, so a service with a sound detector reads that stream again.
-    service.kill()
+    processes = service.processes
+    service.process.kill()
+    wait_until_gone(processes)
     conversation.send_part()
     deployment.start()
     conversation.finish()
     assert_sound(traffic.events[name])
+
+
+def test_it_is_not_ready_once_its_topics_are_gone(service, deployment):
+    """Last, as the others need those topics."""
+    service.wait_for_readyz(200)
+    connection = deployment.connection
+    with KafkaAdminClient(**connection.client_options()) as admin:
+        admin.delete_topics([connection.answers_topic, connection.verdicts_topic])
+    assert service.wait_for_readyz(503)["error"]["code"] == "not_ready"

@@ -7,8 +7,11 @@ from starlette.websockets import WebSocket
 from websockets.exceptions import ConnectionClosedError
 from websockets.sync.client import connect
 
+from groundwire.services.http.bounded_sockets import BoundedSockets
+from groundwire.services.http.callers import Caller, Callers
 from groundwire.services.http.sockets import MOST_OPEN_STREAMS, StreamsSocket
 from groundwire.services.settings import Settings
+from groundwire.services.tenants import OPERATOR
 from groundwire.streaming.events import Done, End, Verdict
 from tests.support.http import AFTER, PATIENCE, RIGHT, SOURCE, WRONG, eventually
 
@@ -94,25 +97,30 @@ def test_limits_on_size_and_open_streams(serve, silent):
 
 @pytest.mark.parametrize(("reads", "close_codes"), [(True, []), (False, [1008])])
 def test_a_caller_that_sends_and_never_reads_is_closed(silent, monkeypatch, reads, close_codes):
-    monkeypatch.setattr("groundwire.services.http.sockets.MOST_UNSENT_BYTES", 1000)
+    monkeypatch.setattr("groundwire.services.http.bounded_sockets.MOST_UNSENT_BYTES", 1000)
     messages = [{"type": "websocket.receive", "text": text} for text in events("a")[:1] + ["nonsense"] * 100]
     inbox = iter([{"type": "websocket.connect"}, *messages, {"type": "websocket.disconnect"}])
-    sent = []
+    sent, has_sent_all = [], asyncio.Event()
 
     async def receive():
-        await asyncio.sleep(0)
-        return next(inbox)
+        for _ in range(5):  # the service's turns
+            await asyncio.sleep(0)
+        if (message := next(inbox))["type"] == "websocket.disconnect":
+            has_sent_all.set()
+        return message
 
     async def send(message):
         sent.append(message)
         if message["type"] == "websocket.send" and not reads:
-            await asyncio.Future()
+            await has_sent_all.wait()
 
-    async def converse():
-        await StreamsSocket(WebSocket({"type": "websocket"}, receive, send), silent, Settings()).run()
+    async def app(*connection):
+        caller = Caller(Callers(silent, Settings()), OPERATOR)
+        await StreamsSocket(WebSocket(*connection), caller, Settings(), asyncio.Event()).run()
 
-    asyncio.run(converse())
+    asyncio.run(BoundedSockets(app)({"type": "websocket"}, receive, send))
     assert [message["code"] for message in sent if "code" in message] == close_codes
+    assert (len(sent) > 90) == reads
     assert silent.sent[-1] == End(silent.sent[0].stream, 1, aborted=True)
 
 
