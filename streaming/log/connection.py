@@ -9,7 +9,7 @@ Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}\Z")]
 _TOKEN_MECHANISMS = ("OAUTHBEARER", "AWS_MSK_IAM")  # whoever sees a token can use it, so they turn TLS on
 _IDLE_MS = 180_000  # Event Hubs drops a connection silently after 240 s
 # At DEBUG these hold whole requests, and so tokens and users' text.
-_WIRE_LOGS = ("kafka.protocol.parser", "kafka.net.connection", "kafka.producer.sender")
+_WIRE_LOGS = ("kafka.protocol.parser", "kafka.net.connection", "kafka.producer")
 _HOST_AND_PORT = r"[^\s,/@]+:\d{1,5}"
 
 

@@ -25,6 +25,7 @@ from benchmarks.rigs.service import (
 from benchmarks.rigs.worker import answer_events, working
 from groundwire.streaming.events import Alert, Done, Verdict, abandoning, encode
 from groundwire.streaming.log.connection import Connection
+from groundwire.streaming.log.interface import LogUnavailable
 from groundwire.streaming.log.kafka import KafkaLog
 from groundwire.streaming.log.topics import create_topics
 from groundwire.streaming.log.worker import Worker
@@ -164,3 +165,10 @@ def test_one_broker_holds_one_replica_for_as_long_as_asked(kafka):
     assert create_topics(connection, 2, retention_hours=3) == 2
     assert create_topics(connection, 5, retention_hours=9) == 2
     assert topic_shapes(connection) == {(1, "1", str(3 * 3_600_000))}
+
+
+def test_a_partition_without_a_leader_is_an_outage_and_no_crash(connection):
+    with closing(KafkaLog(connection, group_of(connection), 6)) as log:
+        assert log.ends([0, 1]) == {0: 0, 1: 0}
+        with pytest.raises(LogUnavailable):
+            log.ends([0, 99])
