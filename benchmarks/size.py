@@ -32,13 +32,13 @@ def sized(records, source_times, answer_times, seed):
 def stream(detector, record):
     """Returns the most bytes of the key-value cache that it held."""
     detector.analyzer.sources.evict()
-    engine, pool, slots = Engine(detector), detector.analyzer.pool, 0
+    engine, pool, slots, last = Engine(detector), detector.analyzer.pool, 0, None
     for event in record_events(record, "stream", chunk=40):
         engine.submit(event)
         while engine.busy:
-            events = engine.step()
+            *_, last = last, *engine.step()
             slots = max(slots, pool.used - detector.analyzer.sources.idle_slots)
-    assert events[-1].reason is None
+    assert last.reason is None, last
     return slots * pool.slot_bytes
 
 
