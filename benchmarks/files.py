@@ -6,6 +6,7 @@ python -m benchmarks.files [--rows 10000]
 import random
 import re
 import time
+from collections import deque
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from multiprocessing import get_context
@@ -15,8 +16,10 @@ from unittest.mock import patch
 
 import click
 
-from benchmarks.rigs.scripted import scripted_transport
+from benchmarks.rigs.scripted import ScriptedDetector
 from groundwire.services.cli.check import command
+from groundwire.streaming.engine.embedded import EmbeddedTransport
+from groundwire.streaming.engine.engine import Engine
 from groundwire.streaming.files.records import read_records
 
 SOURCES, SOURCE_SENTENCES, ANSWER_SENTENCES = 3, 14, 4  # about 3,000 and 300 characters
@@ -40,6 +43,12 @@ def invented_rows(count):
     ]
 
 
+def _forgetful_transport(*_):
+    detector = ScriptedDetector()
+    detector.answers = deque(maxlen=1)  # it would keep every answer, for tests to look at
+    return EmbeddedTransport(Engine(detector))
+
+
 def measure(path, rows):
     """Seconds of CPU for `check`, its peak megabytes, and seconds for the reading alone."""
     results, began = path.with_suffix(".results"), time.process_time()
@@ -48,7 +57,7 @@ def measure(path, rows):
         path.with_suffix(".log").open("w") as log,
         redirect_stdout(out),
         redirect_stderr(log),
-        patch("groundwire.services.guard._load_embedded", lambda *_: scripted_transport()),
+        patch("groundwire.services.guard._load_embedded", _forgetful_transport),
     ):
         try:
             command([str(path), "--json"])

@@ -1,5 +1,6 @@
 """What `groundwire check` shows as it goes: results on standard output, all else on standard error."""
 
+import io
 import json
 from collections import Counter
 from time import monotonic
@@ -27,6 +28,8 @@ class RunReport:
         self.problems = 0
         self._as_json, self._unit, self._page, self._sheet = as_json, unit, page, sheet
         self._log, out = Console(stderr=True, soft_wrap=True), Console(soft_wrap=True)
+        if isinstance(out.file, io.TextIOWrapper):  # its encoding may lack some of an answer's characters
+            out.file.reconfigure(errors="backslashreplace")
         # On one screen, results must go through the console that redraws the bar.
         self._out = self._log if out.file.isatty() and self._log.file.isatty() else out
         columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()

@@ -13,6 +13,7 @@ _TRUE = "true t yes y 1 1.0 pass passed faithful grounded factual wahr vrai verd
 _FALSE = "false f no n 0 0.0 fail failed unfaithful ungrounded hallucinated falsch faux falso"
 _TRUTH = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 _JOINING_BAR = re.compile(r"(?<! )\||\|(?! )")
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}$)")  # before three digits, it may mark thousands
 _TABLE_RULE = re.compile(r"\| ?:?--|--:? ?\|")
 
 
@@ -73,7 +74,7 @@ def _truth(value: object) -> bool | None:
 
 def _weight(value: object) -> float:
     try:
-        weight = float(str(value))
+        weight = float(_DECIMAL_COMMA.sub(".", str(value).strip()))
     except ValueError:
         weight = math.nan
     if not 0 < weight < math.inf:

@@ -105,7 +105,7 @@ class Columns:
                 value = _at(row.values, name)
                 if isinstance(value, BadCell):
                     raise ValueError(f"{quoted(name)} is {value.problem}")
-                if is_blank(value, row.in_cells) or _is_other_input(name, value):
+                if is_blank(value, row.in_cells) or self._is_namesake(field, name, value, row):
                     continue
                 try:
                     fields.values[field] = self._value(field, name, value, row)
@@ -120,6 +120,14 @@ class Columns:
             problem = f"{empty[0]} is empty" if empty else f"it has no {self.describe(lacking)}"
             raise MissingField(problem, self.advice(lacking, row.values))
         return fields
+
+    def _is_namesake(self, field: str, name: str, value: object, row: Row) -> bool:
+        """A log has other things under these names: a whole request as `input`, or an object as `_id`."""
+        if field not in ("id", "question") or name == field or field in self.chosen:
+            return False
+        return isinstance(value, dict | list) or (
+            field == "question" and not row.in_cells and not isinstance(value, str)
+        )
 
     def _value(self, field: str, name: str, value: Any, row: Row) -> Any:
         if name == field == "sources" and not row.in_cells:
@@ -147,11 +155,6 @@ def _is(name: str, usual: str) -> bool:
 @lru_cache
 def _keys(usual: str) -> set[str]:
     return {_key(prefix + usual) for prefix in _PREFIXES}
-
-
-def _is_other_input(name: str, value: object) -> bool:
-    """Logs keep whole requests under these names."""
-    return isinstance(value, dict | list) and (_is(name, "input") or _is(name, "query"))
 
 
 def _at(values: dict[str, Any], name: str) -> Any:

@@ -90,6 +90,11 @@ def test_text_cannot_act_on_the_terminal(scripted, options):
     assert "[bold]:smile: 1958" in run.stdout or results(run)[0]["id"] == nasty
 
 
+def test_output_that_is_not_utf8_gets_escapes(scripted):
+    run = CliRunner(charset="ascii").invoke(main, ["check", "-"], input=json.dumps(WRONG))
+    assert (run.exit_code, run.stdout.splitlines()[1]) == (0, r"Hi \U0001f309. In 1958. Bye.")
+
+
 def test_people_see_spans_and_evidence(scripted):
     assert check(WRONG).stdout.splitlines()[:4] == [
         "wrong  flagged (score 0.90)",

@@ -162,8 +162,9 @@ def test_the_right_answer_is_never_taken_for_evidence(read):
     assert "it has no `sources`" in read({"user_input": "Q", "response": "A", "reference": "R"})[0]
 
 
-def test_a_logged_request_is_not_taken_for_the_question(read):
-    assert read({"input": {"k": 3}, "answer": "A", "sources": "S"}) == [Record(sources=["S"], answer="A")]
+def test_other_things_in_a_log_are_not_taken_for_the_question_or_the_id(read):
+    row = {"_id": {"$oid": "a"}, "query": {"k": 3}, "input": 120, "answer": "A", "sources": "S"}
+    assert read(row) == [Record(sources=["S"], answer="A")]
 
 
 def test_chosen_columns(read):

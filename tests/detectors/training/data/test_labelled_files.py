@@ -52,7 +52,7 @@ def test_spans_in_a_cell(tmp_path, cell):
     [
         *(
             ({"weight": cell}, "`weight` is not a number above 0")
-            for cell in (0, -1, "inf", "nan", "1,5", True)
+            for cell in (0, -1, "inf", "nan", "1,500", True)
         ),
         *(({"faithful": cell}, "`faithful` is neither true nor false") for cell in (0.8, "maybe")),
         ({"faithful": ""}, "it needs `spans` or `faithful`"),
@@ -65,6 +65,11 @@ def test_a_label_that_is_unclear_is_not_guessed(tmp_path, bad, message):
     examples, (problem,) = read(export(tmp_path, "table.csv", [good, good | bad, good]))
     assert len(examples) == 2
     assert f"table.csv: line 3: {message}" in problem
+
+
+def test_a_weight_with_a_decimal_comma(tmp_path):
+    (example,), _ = read(export(tmp_path, "table.tsv", [ROW | {"faithful": "WAHR", "weight": "2,5"}]))
+    assert (example.faithful, example.weight) == (True, 2.5)
 
 
 def test_a_file_without_labels_gets_one_message_and_ragas_scores_are_not_labels(tmp_path):
