@@ -19,7 +19,7 @@ def screenshot(url: str, example: str | None, dark: bool, out: Path, chromium: s
     only_the_service = f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {urlsplit(url).hostname}"
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=[only_the_service]).new_page(
-            viewport={"width": 1200, "height": 640},
+            viewport={"width": 1200, "height": 600},
             device_scale_factor=1.5,
             color_scheme="dark" if dark else "light",
         )
@@ -28,7 +28,7 @@ def screenshot(url: str, example: str | None, dark: bool, out: Path, chromium: s
         if key := os.environ.get("GROUNDWIRE_API_KEY"):
             page.get_by_label("API key").fill(key)
             page.keyboard.press("Enter")
-        page.get_by_label("Example").select_option(**({"label": example} if example else {"index": 1}))
+        page.get_by_label("Example").select_option(**({"label": example} if example else {"value": "0"}))
         page.get_by_role("button", name="Stream").click()
         click.echo(page.wait_for_selector("#status:not(.streaming)").inner_text())
         page.screenshot(path=out, full_page=True)

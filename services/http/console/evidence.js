@@ -22,28 +22,33 @@ export class EvidencePanel {
     this.#light({ triggers: [], evidence: [], meaning: "" });
   }
 
-  /** A row for a list of findings. It lights the span's evidence, as `marks` do. */
-  finding(span, marks, ...remarks) {
+  /** Adds the span to a list of findings. The first span of an answer is lit at once. */
+  addFinding(list, span, ...remarks) {
     const properties = { type: "button", className: `finding ${span.label}` };
     const row = element("button", properties, badge(span.label), element("q", {}, span.text), ...remarks, note(span.score.toFixed(2)));
     const closest = span.evidence.length ? "The closest that the sources come" : "Nothing in the sources says this";
-    const link = this.link([...marks, row], span.evidence, span.label === "contradicted" ? "Contradicts the span" : closest);
+    const link = this.link(row, span.evidence, span.label === "contradicted" ? "Contradicts the span" : closest);
+    list.append(element("li", {}, row));
     if (!this.#lit.triggers.length) this.#light(link);
-    return element("li", {}, row);
+    return link;
   }
 
-  link(triggers, evidence, meaning) {
-    const link = { triggers, evidence, meaning };
+  link(trigger, evidence, meaning) {
+    const link = { triggers: [], evidence, meaning };
+    this.addTrigger(link, trigger);
+    return link;
+  }
+
+  addTrigger(link, trigger) {
     const preview = () => this.#pinned || this.#lit === link || this.#light(link);
     const toggle = () => this.#pin(this.#pinned === link ? null : link);
-    for (const trigger of triggers) {
-      trigger.tabIndex = 0;
-      // Not `pointerenter`: that fires too when the page scrolls under a pointer at rest.
-      for (const type of ["pointermove", "focus"]) trigger.addEventListener(type, preview);
-      trigger.addEventListener("click", toggle);
-      trigger.addEventListener("keydown", ({ key }) => key === "Enter" && !trigger.matches("button") && toggle());
-    }
-    return link;
+    link.triggers.push(trigger);
+    trigger.tabIndex = 0;
+    trigger.classList.toggle("lit", this.#lit === link);
+    // Not `pointerenter`: that fires too when the page scrolls under a pointer at rest.
+    for (const type of ["pointermove", "focus"]) trigger.addEventListener(type, preview);
+    trigger.addEventListener("click", toggle);
+    trigger.addEventListener("keydown", ({ key }) => key === "Enter" && !trigger.matches("button") && toggle());
   }
 
   #pin(link) {

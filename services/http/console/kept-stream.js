@@ -6,7 +6,7 @@ import { fullReason, moment } from "./wording.js";
 
 const TOOLS = { "mark-contradicted": "contradicted", "mark-unsupported": "unsupported", "mark-clear": null };
 const panel = new EvidencePanel(byId("kept-evidence"));
-export const editor = new SpanEditor(byId("kept-answer"), showFindings);
+export const editor = new SpanEditor(byId("kept-answer"), linkMarks);
 let answer, sources, flagged;
 
 // The service counts code points, and JavaScript UTF-16 units.
@@ -28,11 +28,12 @@ function placed(found) {
   return ranges.find(([text, { start }]) => text.startsWith(found.text, start))?.[1] ?? found;
 }
 
-/** What the guard flagged stays listed, whatever the reviewer does to the marks. */
-function showFindings(marks) {
-  const over = (span) => [...marks].filter(([own]) => own.start < span.end && span.start < own.end).map(([, mark]) => mark);
-  panel.show(sources);
-  byId("kept-findings").replaceChildren(...flagged.map((span) => panel.finding(span, over(span))));
+/** A mark lights the evidence of what the guard flagged in its place. */
+function linkMarks(marks) {
+  for (const [own, mark] of marks) {
+    const span = flagged.find(({ start, end }) => own.start < end && start < own.end);
+    if (span) panel.addTrigger(span.link, mark);
+  }
 }
 
 export const labelBadge = (faithful) => (faithful === null ? "" : faithful ? badge("right", "✓ right") : badge("wrong", "✗ wrong"));
@@ -41,7 +42,12 @@ export const wrongRanges = () => editor.spans.map((span) => converted(inPoints, 
 export function showKept(kept) {
   answer = kept.record.answer;
   sources = kept.evidence.map((source) => ({ ...source, title: `Source ${source.id}` }));
-  flagged = kept.spans.map((span) => ({ ...converted(inUnits, answer, span), evidence: span.evidence.map(placed) }));
+  panel.show(sources);
+  byId("kept-findings").replaceChildren();
+  flagged = kept.spans.map((span) => ({
+    ...converted(inUnits, answer, span),
+    link: panel.addFinding(byId("kept-findings"), { ...span, evidence: span.evidence.map(placed) }),
+  }));
   const fixed = (kept.fixed ?? []).map((span) => converted(inUnits, answer, span));
   const turns = kept.turns.flatMap(({ by_user, text }) => [
     element("h4", {}, by_user ? "User" : "Assistant"),
@@ -56,6 +62,7 @@ export function showKept(kept) {
   getSelection().empty();
   editor.show(answer, kept.faithful === null ? flagged.map(({ start, end, label }) => ({ start, end, type: label })) : fixed);
   byId("kept-answer").scrollTop = 0;
+  byId("kept-id").scrollIntoView({ block: "nearest" });
 }
 
 export function enableTools() {

@@ -68,18 +68,18 @@ export class Report {
     const words = (from, to) => weave(from, to, verdict.words, word, this.#text);
     const flag = (from, to, span) => {
       const mark = element("mark", { className: `span ${span.label}`, title: span.label }, words(from, to));
-      byId("findings").append(panel.finding(span, [mark], byJudge ? badge("judge") : ""));
+      panel.addTrigger(panel.addFinding(byId("findings"), span, byJudge ? badge("judge") : ""), mark);
       return mark;
     };
     const sentence = element("span", { className: "sentence" });
     sentence.append(weave(verdict.start, verdict.end, verdict.spans, flag, words));
     sentence.classList.toggle("withheld", verdict.release < verdict.end);
     const cited = verdict.citations.flatMap((citation) => citation.evidence);
-    if (cited.length && !verdict.spans.length) panel.link([sentence], cited, "Supports the sentence");
+    if (cited.length && !verdict.spans.length) panel.link(sentence, cited, "Supports the sentence");
     markWordsOver(verdict.threshold, sentence);
     this.#pending.before(sentence, byJudge ? tag("judge", "judge") : "");
     this.#judged = verdict.end;
-    this.#sentences += 1;
+    this.#sentences += Boolean(sentence.textContent.trim()); // white space at the end has a verdict of its own
     this.#spans += verdict.spans.length;
     this.#byJudge += byJudge;
     this.#alerts = this.#alerts.filter((alert) => alert.start >= verdict.end);

@@ -7,14 +7,14 @@ import { counted, moment, percent } from "./wording.js";
 const PAGE = 100; // as the service sends them
 
 export function showSummary({ kept, labelled, labelled_flagged, labelled_grounded, precision, miss_rate }) {
-  const missBasis = `of wrong answers passed, from ${counted(labelled_grounded, "grounded label")}`;
+  const missBasis = `of wrong answers passed (${counted(labelled_grounded, "grounded label")})`;
   const missNeeds = labelled_flagged && labelled_grounded ? "No answer is labelled wrong" : "Needs flagged and grounded labels";
   const texts = {
     unlabelled: (kept - labelled).toLocaleString("en"),
     "kept-note": `of ${counted(kept, "kept stream")}`,
     labelled: labelled.toLocaleString("en"),
     precision: percent(precision),
-    "precision-note": precision === null ? "Needs a flagged answer's label" : `of flagged answers are wrong, from ${counted(labelled_flagged, "label")}`,
+    "precision-note": precision === null ? "Needs a flagged answer's label" : `of flagged are wrong (${counted(labelled_flagged, "label")})`,
     "miss-rate": percent(miss_rate),
     "miss-note": miss_rate === null ? missNeeds : missBasis,
   };

@@ -27,8 +27,19 @@ function inTurn(action) {
 /** A key that is pressed twice must not decide on an answer that nobody has seen yet. */
 const onShown = (action) => () => current && !waiting && inTurn(action);
 
+/** A listed stream may have expired since, or another reviewer may have deleted it. */
+function unlessGone(error) {
+  if (error.code !== "not_found") throw error;
+}
+
 async function open(row) {
-  current = row ? await fetchJson(address(row)) : null;
+  const found = row ? await fetchJson(address(row)).catch(unlessGone) : null;
+  if (found === undefined) {
+    const index = queue.rows.indexOf(rowOf(row));
+    queue.rows = queue.rows.filter(({ stream }) => stream !== row.stream);
+    return open(queue.rows[index] ?? queue.rows[0]);
+  }
+  current = found;
   byId("kept").hidden = !current;
   byId("queue-empty").hidden = Boolean(current);
   byId("queue-empty").textContent = byId("queue-find").value.trim()
@@ -84,7 +95,7 @@ async function label(faithful) {
 async function undo() {
   const kept = undoable.at(-1)?.kept;
   if (!kept) return;
-  await save(kept, kept.faithful, kept.fixed ?? []);
+  await save(kept, kept.faithful, kept.fixed ?? []).catch(unlessGone);
   undoable.pop();
   showUndo();
   if (!rowOf(kept)) await queue.reload();
@@ -95,7 +106,7 @@ async function remove() {
   if (!confirm(`Delete ${current.id}, with its text and its label? This cannot be undone.`)) return;
   const { stream } = current;
   const next = await neighbour(1);
-  await fetchJson(address(current), "DELETE");
+  await fetchJson(address(current), "DELETE").catch(unlessGone);
   undoable.splice(0, Infinity, ...undoable.filter(({ kept }) => kept.stream !== stream));
   showUndo();
   await queue.reload();

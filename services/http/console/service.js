@@ -24,7 +24,8 @@ async function call(path, options, read) {
     throw new Error("Enter the API key first.");
   }
   const body = await response.json().catch(() => null); // a gateway's own errors are not JSON
-  throw new Error(body?.error?.message ?? `The service is unavailable (HTTP ${response.status}).`);
+  const message = body?.error?.message ?? `The service is unavailable (HTTP ${response.status}).`;
+  throw Object.assign(new Error(message), { code: body?.error?.code });
 }
 
 export function fetchJson(path, method = "GET", body = undefined) {

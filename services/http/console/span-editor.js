@@ -41,8 +41,8 @@ export class SpanEditor {
       { ...span, end: Math.min(span.end, range.start) },
       { ...span, start: Math.max(span.start, range.end) },
     ]);
-    const spans = [...rests.map((rest) => this.#trimmed(rest)), ...(type ? [{ ...range, type }] : [])];
-    this.spans = spans.filter(({ start, end }) => start < end).sort((a, b) => a.start - b.start);
+    const spans = [...rests, ...(type ? [{ ...range, type }] : [])].filter(({ start, end }) => this.#text.slice(start, end).trim());
+    this.spans = spans.map((span) => this.#trimmed(span)).sort((a, b) => a.start - b.start);
     this.#draw();
     this.#select(range);
   }

@@ -5,6 +5,7 @@ from openai import OpenAI
 
 from benchmarks.rigs.scripted import scripted_transport
 from groundwire.services.http.app import create_app
+from groundwire.services.review.keeper import Keeper
 from groundwire.services.settings import Settings
 from tests.support.apis import Chat, Messages, Responses
 from tests.support.http import PATIENCE, FakeUpstream, running
@@ -19,7 +20,8 @@ def upstream():
 def _start(stack, llm, transport=None, ready=lambda: True, **settings):
     transport = stack.enter_context(closing(transport or scripted_transport("1958", "3.5")))
     settings = Settings(**{"upstream": llm.url, **settings})
-    return stack.enter_context(running(create_app(transport, settings, ready)))
+    reviews = stack.enter_context(closing(Keeper(settings))).call if settings.review_db else None
+    return stack.enter_context(running(create_app(transport, settings, ready, reviews)))
 
 
 @pytest.fixture
