@@ -66,9 +66,7 @@ def main(url, model, out, questions):
         [row for row in rows if row["status"] == "grounded"],
         [row for row in rows if row["withheld"]],
     )
-    print(
-        f"of {len(rows)}, with no flag: {sum(not row['withheld'] for row in clean)}; with repair: {len(clean)}"
-    )
+    print(f"of {len(rows)}, no flag: {sum(not row['withheld'] for row in clean)}; with repair: {len(clean)}")
     for name in ("first_seconds", "added_seconds") if tried else ():
         print(f"median {name} of the {len(tried)} flagged: {median(row[name] for row in tried):.1f}")
 

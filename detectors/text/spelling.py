@@ -78,9 +78,11 @@ def _plain(text: str, value: Value) -> Edit:
     if value.kind == "time" and value.parts and _CLOCK.fullmatch(written):
         return same._replace(text=_clock(*value.parts))
     spells_currency = value.is_money and value.phrase_end > value.end
+    # The verifier compares only what is spelt alike, so a currency that a field or a code names is signed.
+    lacks_sign = spells_currency or (value.is_money and written[0].isdigit())
     if (
         value.amount is None
-        or (_LEFT_ALONE.fullmatch(written) and not spells_currency)
+        or (_LEFT_ALONE.fullmatch(written) and not lacks_sign)
         or sum(map(str.isdigit, written)) > _EXACT_DIGITS
         or "half" in text[value.end : value.phrase_end]
         or _JOINED_BEFORE.search(text, max(value.start - 2, 0), value.start)
@@ -93,7 +95,7 @@ def _plain(text: str, value: Value) -> Edit:
         if value.amount % (size / 100) == 0 < value.amount // size
     )
     name, size = next(large, ("", 1))
-    sign = value.unit * (spells_currency or written.startswith(value.unit))
+    sign = value.unit * (lacks_sign or written.startswith(value.unit))
     spelled = f"{sign}{value.amount / size:.{_EXACT_DIGITS}g}{name}"
     return Edit(value.start, value.phrase_end if spells_currency else value.end, spelled)
 
