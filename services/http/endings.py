@@ -9,7 +9,7 @@ from groundwire.services.http.errors import ApiError
 from groundwire.services.http.proxy.codecs.codec import Codec
 from groundwire.streaming.faults import log_fault
 
-_SERVICE_RESTART = 1012
+SERVICE_RESTART = 1012  # a WebSocket's close code
 
 
 class Ending:
@@ -35,7 +35,7 @@ class Ending:
         if self.is_over:
             return
         if self._scope["type"] == "websocket":
-            await self._send({"type": "websocket.close", "code": _SERVICE_RESTART})
+            await self._send({"type": "websocket.close", "code": SERVICE_RESTART})
         elif not self._has_begun:
             await error.response()(self._scope, self._receive, self._send)
         elif self._has_events:

@@ -13,6 +13,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from groundwire.services.http.access import SUBPROTOCOL
 from groundwire.services.http.callers import Caller
+from groundwire.services.http.endings import SERVICE_RESTART
 from groundwire.services.settings import Settings
 from groundwire.services.tenants import NotAllowed
 from groundwire.streaming.client.errors import GuardError, ShuttingDown, TransportError, VerdictTimeout
@@ -33,7 +34,7 @@ from groundwire.streaming.events import (
 MOST_OPEN_STREAMS = 256
 _IDLE_CHECK_SECONDS = 0.1
 _REMEMBERED_STREAMS = 4096
-_GOING_AWAY, _MESSAGE_TOO_BIG = 1001, 1009
+_MESSAGE_TOO_BIG = 1009
 
 
 class Rejection(Struct, frozen=True, tag="error"):
@@ -101,7 +102,7 @@ class StreamsSocket:
         await self._closing.wait()
         while self._lanes:
             await asyncio.sleep(_IDLE_CHECK_SECONDS)
-        self._outbox.put_nowait((_GOING_AWAY, "the service is shutting down"))
+        self._outbox.put_nowait((SERVICE_RESTART, "the service is shutting down"))
 
     def _post(self, event: Outbound | Rejection) -> None:
         self._outbox.put_nowait(encode(event))

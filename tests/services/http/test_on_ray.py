@@ -289,7 +289,7 @@ def test_sigterm_lets_open_streams_finish_and_then_ends_the_rest(service, web, a
         assert any(each.choices[0].delta.content for each in hanging)
 
         service.process.terminate()
-        assert close_code(idle) == 1001
+        assert close_code(idle) == 1012
         assert fault(web.get("/readyz")) == (503, "not_ready")
         assert fault(web.post("/v1/check", json=RECORD)) == (503, "shutting_down")
         go_on.set()
@@ -299,7 +299,7 @@ def test_sigterm_lets_open_streams_finish_and_then_ends_the_rest(service, web, a
 
         done = hear(lingering, "done")
         assert (done["status"], done["reason"]) == ("unverified", "shutting_down")
-        assert close_code(finishing) == close_code(lingering) == 1001
+        assert close_code(finishing) == close_code(lingering) == 1012
         with pytest.raises(APIError, match="shutting down"):
             list(hanging)
     assert service.process.wait(PATIENCE) == 0
