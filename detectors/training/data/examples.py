@@ -52,6 +52,7 @@ class Example(msgspec.Struct, frozen=True, kw_only=True):
     question: str = ""
     sources: tuple[str, ...]
     messages: tuple[Message, ...] | None = None
+    pasted_context: bool = True
     answer: str
     spans: tuple[Mark, ...] = ()
     wrong_somewhere: bool = False  # it is labelled unfaithful, and its wrong words are not known
@@ -67,7 +68,11 @@ class Example(msgspec.Struct, frozen=True, kw_only=True):
     def record(self) -> Record:
         messages = None if self.messages is None else list(self.messages)
         return Record(
-            question=self.question, sources=list(self.sources), messages=messages, answer=self.answer
+            question=self.question,
+            sources=list(self.sources),
+            messages=messages,
+            pasted_context=self.pasted_context,
+            answer=self.answer,
         )
 
     @property

@@ -155,6 +155,7 @@ def _example(record: Record, labels: _Labels, place: str) -> Example:
         sources=sources,
         answer=record.answer,
         messages=messages,
+        pasted_context=record.pasted_context,
         spans=labels.spans or (),
         wrong_somewhere=labels.faithful is False and not labels.spans,
         unsure=labels.unsure,

@@ -91,3 +91,14 @@ def test_half_a_surrogate_pair_reaches_nothing_that_would_store_it(tmp_path):
     }
     (example,), problems = read(export(tmp_path, "lines.jsonl", [row]))
     assert (len(json.loads(msgspec.json.encode(example))["answer"]), problems) == (2, [])
+
+
+def test_a_record_keeps_its_say_on_pasted_context(tmp_path):
+    messages = [{"role": "user", "content": "Context: All rooms are free.\nQuestion: Are they?"}]
+    rows = [
+        {"messages": messages, "pasted_context": own, "answer": "Yes.", "faithful": own}
+        for own in (True, False)
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(rows))
+    examples, _ = read(tmp_path / "a.json")
+    assert [bool(example.conversation.sources) for example in examples] == [True, False]
