@@ -27,7 +27,7 @@ function setSources(sources) {
       edited();
       byId("add-source").focus();
     };
-    const rows = sources.length === 1 ? 6 : 4;
+    const rows = sources.length === 1 ? 7 : 4;
     return element(
       "div",
       {},
