@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from typing import Any
 
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
@@ -43,8 +44,10 @@ def create_topics(
                 _create(admin, topic, partitions, _REPLICAS, retention_hours)
             except InvalidReplicationFactorError:
                 _create(admin, topic, partitions, len(brokers), retention_hours)
-        admin.wait_for_topics(topics, _READY_MS)
-        found = {topic["name"]: topic["partitions"] for topic in admin.describe_topics(topics)}
+        found: dict[str, list[dict[str, Any]]] = {}
+        while not all(map(found.get, topics)):  # the next broker to be asked may not have heard of them yet
+            admin.wait_for_topics(topics, _READY_MS)
+            found = {topic["name"]: topic["partitions"] for topic in admin.describe_topics(topics)}
     for topic in topics:
         if len(brokers) >= _REPLICAS and any(len(own["replica_nodes"]) == 1 for own in found[topic]):
             _log.warning("the topic %s has one replica, so one lost disk loses its records", topic)

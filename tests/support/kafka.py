@@ -8,6 +8,7 @@ from kafka.admin import ConfigResource
 
 from benchmarks.rigs.broker import Broker
 from benchmarks.rigs.scripted import ScriptedDetector
+from benchmarks.rigs.service import wait_until
 from tests.support.tools import require
 
 
@@ -40,9 +41,16 @@ def topic_shapes(connection):
     names = ["min.insync.replicas", "retention.ms"]
     with KafkaAdminClient(**connection.client_options()) as admin:
         asked = [ConfigResource("TOPIC", topic, names) for topic in topics]
-        configs = admin.describe_configs(asked, config_filter="all")["topic"]
-        return {
-            (len(partition["replica_nodes"]), *(configs[topic["name"]][name]["value"] for name in names))
-            for topic in admin.describe_topics(topics)
-            for partition in topic["partitions"]
-        }
+
+        def shapes():
+            configs, found = (
+                admin.describe_configs(asked, config_filter="all")["topic"],
+                admin.describe_topics(topics),
+            )
+            return all(configs[topic["name"]] and topic["partitions"] for topic in found) and {
+                (len(partition["replica_nodes"]), *(configs[topic["name"]][name]["value"] for name in names))
+                for topic in found
+                for partition in topic["partitions"]
+            }
+
+        return wait_until(shapes, "the broker that is asked has heard of the topics")
