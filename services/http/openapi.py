@@ -64,6 +64,12 @@ def openapi_document() -> Json:
     def probe(summary: str) -> Json:
         return {"get": operation(summary, "Yes.", _OBJECT) | {"security": []}}
 
+    def query(**meanings: str) -> list[Json]:
+        return [
+            {"name": name, "in": "query", "description": meaning, "schema": {"type": "string"}}
+            for name, meaning in meanings.items()
+        ]
+
     paths = {
         "/v1/check": {
             "post": operation(
@@ -106,10 +112,12 @@ def openapi_document() -> Json:
         },
         "/v1/models": {"get": operation("List the upstream's models", "Its reply.", _OBJECT)},
         "/v1/recent": {
-            "get": operation("List recent streams", "The newest first, with no text.", _json(recent))
+            "parameters": query(find="A part of the stream's id, or of the caller's."),
+            "get": operation("List recent streams", "The newest first, with no text.", _json(recent)),
         },
         "/v1/reviews": {
-            "get": operation("List the streams kept for review", "A page, and what the labels say.", _OBJECT)
+            "parameters": query(show="`all`, `labelled` or `unlabelled`.", before="The last row's `number`."),
+            "get": operation("List the streams kept for review", "A page, and what the labels say.", _OBJECT),
         },
         "/v1/reviews/{stream}": {
             "parameters": [{"name": "stream", "in": "path", "required": True, "schema": {"type": "string"}}],
