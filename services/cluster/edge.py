@@ -6,6 +6,7 @@ from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from groundwire.services.cluster.pacing import PacedSockets
 from groundwire.services.http.bounded_sockets import BoundedSockets
 from groundwire.services.http.endings import Ending
 from groundwire.services.http.errors import ApiError
@@ -38,4 +39,4 @@ class _LostReplicas:
 
 def middlewares() -> list[Middleware]:
     """For RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH. The last is the outermost."""
-    return [Middleware(_LostReplicas), Middleware(BoundedSockets)]
+    return [Middleware(PacedSockets), Middleware(_LostReplicas), Middleware(BoundedSockets)]

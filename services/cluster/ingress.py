@@ -11,6 +11,7 @@ from ray.serve.handle import DeploymentHandle
 from starlette.types import ASGIApp
 
 from groundwire.services.cluster.late_transport import LateTransport, Made
+from groundwire.services.cluster.pacing import Receipts
 from groundwire.services.cluster.patience import create_topics, patiently
 from groundwire.services.cluster.replica import Handles, check_device, warm_engine
 from groundwire.services.cluster.telemetry import ClusterMetrics, ObservedReplica, running_replicas
@@ -38,6 +39,7 @@ class IngressReplica(ObservedReplica):
         self._app = create_app(
             self._transport, settings, self.ready, self._call_review if self._review else None
         )
+        self._app.add_middleware(Receipts)
         self._app.add_api_route("/metrics", ClusterMetrics(self._analyzer).page)
 
     def __serve_build_asgi_app__(self) -> ASGIApp:

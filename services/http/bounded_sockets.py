@@ -7,7 +7,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MOST_UNSENT_BYTES = 16_000_000
 _FLUSH_SECONDS = 30
-_MESSAGES_AHEAD = 16
 _POLICY_VIOLATION = 1008
 
 
@@ -33,7 +32,7 @@ class BoundedSockets:
 
 class _Socket:
     def __init__(self, receive: Receive, send: Send) -> None:
-        self.inbox: asyncio.Queue[Message] = asyncio.Queue(_MESSAGES_AHEAD)
+        self.inbox: asyncio.Queue[Message] = asyncio.Queue(1)
         self.outbox: asyncio.Queue[Message | None] = asyncio.Queue()
         self._unsent, self._is_closed = 0, False
         self.reader = asyncio.create_task(self._read(receive))
@@ -42,7 +41,7 @@ class _Socket:
     async def post(self, message: Message) -> None:
         if self._is_closed or self.writer.done():
             return
-        self._unsent += _size(message)
+        self._unsent += message_size(message)
         self.outbox.put_nowait(message)
         if self._unsent > MOST_UNSENT_BYTES:
             self._is_closed = True
@@ -66,8 +65,8 @@ class _Socket:
         with suppress(OSError, RuntimeError):  # the caller has left
             while message := await self.outbox.get():
                 await send(message)
-                self._unsent -= _size(message)
+                self._unsent -= message_size(message)
 
 
-def _size(message: Message) -> int:
+def message_size(message: Message) -> int:
     return len(message.get("text") or message.get("bytes") or "")

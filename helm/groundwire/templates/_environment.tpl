@@ -9,7 +9,7 @@
 {{- /* Ray reports even that reporting is off. */}}
 - {name: RAY_USAGE_STATS_REPORT_URL, value: "http://127.0.0.1:9"}
 - {name: RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S, value: {{ .Values.drainSeconds | quote }}}
-{{- /* Keeps errors in the API's shape when a replica is lost, and bounds what a WebSocket's caller leaves unread. */}}
+{{- /* Keeps errors in the API's shape when a replica is lost, and bounds a WebSocket's queues. */}}
 - {name: RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH, value: groundwire.services.cluster.edge.middlewares}
 {{- /* Hides the node's GPU from a replica that has no share of it. */}}
 - {name: RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO, value: "1"}

@@ -6,6 +6,7 @@ One service runs through these tests in order: it starts without its model hub, 
 import json
 import re
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -252,6 +253,32 @@ def test_a_caller_that_never_reads_is_closed_and_its_streams_are_aborted(web, ad
             while True:
                 heard += len(socket.recv(PATIENCE))
     assert heard < MOST_UNSENT_BYTES  # only what the kernel held
+
+
+def test_a_caller_that_sends_faster_than_its_replica_reads_is_held_back(service, address):
+    (replica,) = service.replicas("Ingress")
+    message, count, sent = "x" * BODY_BYTES, 5_000, []
+
+    def flood():
+        for _ in range(count):
+            sent.append(socket.send(message))
+
+    def has_stopped():
+        before = len(sent)
+        httpx2.get(f"{service.url}/-/healthz", timeout=PATIENCE)  # the proxy has had a turn
+        time.sleep(0.5)
+        return len(sent) == before
+
+    with connect(address, max_queue=None, compression=None) as socket, ThreadPoolExecutor() as caller:
+        replica.suspend()
+        try:
+            flooding = caller.submit(flood)
+            wait_until(has_stopped, "the caller sends no more", pause=0)
+            assert len(sent) < count
+        finally:
+            replica.resume()
+        flooding.result(PATIENCE)
+        assert {json.loads(socket.recv(PATIENCE))["type"] for _ in range(count)} == {"error"}
 
 
 def test_it_is_not_ready_while_its_only_entailment_replica_is_dead(service):
