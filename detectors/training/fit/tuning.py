@@ -127,15 +127,17 @@ def _merit(predictions: Sequence[Prediction], most_false_alarms: float) -> float
         by_answer = task in CHATS or figures["span_f1"] is None
         merits.append(max(figures["balanced_accuracy" if by_answer else "span_f1"] or 0, _LEAST_MERIT))
         weights.append((_MADE_WEIGHT if task in MADE_TASKS else 1) * min(len(own) / _FULL_WEIGHT_ANSWERS, 1))
-    # The limit is on real answers and on chats. The made ones are hard on purpose.
-    faithful = [p for p in predictions if p.example.faithful and p.example.task not in MADE_TASKS]
-    alarms = max(
-        answer_share([p for p in faithful if (p.example.task in CHATS) == is_chat], lambda p: p.stopped) or 0
-        for is_chat in (False, True)
-    )
+    alarms = max((answer_share(own, lambda p: p.stopped) or 0 for own in _limited(predictions)), default=0)
     return float(
         np.exp(np.average(np.log(merits), weights=weights)) - 10 * max(alarms - most_false_alarms, 0)
     )
+
+
+def _limited(predictions: Sequence[Prediction]) -> list[list[Prediction]]:
+    """False alarms are limited on chats and on real answers alike. The made ones are hard on purpose."""
+    faithful = [p for p in predictions if p.example.faithful and p.example.task not in MADE_TASKS]
+    kinds = ([p for p in faithful if (p.example.task in CHATS) == is_chat] for is_chat in (False, True))
+    return [own for own in kinds if own]
 
 
 def choose_alerts(
@@ -146,10 +148,10 @@ def choose_alerts(
 ) -> Decision:
     """A word that is likelier wrong than not gets an alert, and so do lesser ones while few are false."""
     calibration = _calibrate(answers, logits)
-    highest = [
-        calibration(own[answer.judged]).max(initial=0)
+    early = [
+        Prediction(answer.example, answer.places[answer.judged], calibration(own[answer.judged]), [])
         for answer, own in zip(answers, logits, strict=True)
-        if answer.example.faithful
     ]
-    threshold = float(np.clip(np.quantile(highest, 1 - most_false_alarms), min(_THRESHOLDS), 0.5))
+    levels = [np.quantile([p.score for p in own], 1 - most_false_alarms) for own in _limited(early)]
+    threshold = float(np.clip(max(levels, default=1), min(_THRESHOLDS), 0.5))
     return replace(decision, alert_calibration=calibration, alert_threshold=round(threshold, 2))
