@@ -71,7 +71,8 @@ class WebSocketTransport:
 
     def connect(self) -> ClientConnection:
         try:
-            return connect(self._url, additional_headers=self._headers, max_size=None, compression=None)
+            opening = connect(self._url, additional_headers=self._headers, max_size=None, compression=None)
+            return opening.__enter__()  # websockets 17 asks for it; the sender's thread closes the socket
         except InvalidStatus as error:
             hint = ". Is `api_key` right?" * (error.response.status_code in (401, 403))
             raise TransportError(f"{self._url} answered {error.response.status_code}{hint}") from None

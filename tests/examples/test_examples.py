@@ -14,7 +14,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def test_langchain(monkeypatch, capsys):
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
-    monkeypatch.setattr("groundwire.services.guard._load_embedded", lambda _: scripted_transport("1958"))
+    monkeypatch.setattr("groundwire.services.guard._load_embedded", lambda *_: scripted_transport("1958"))
     runpy.run_path(str(EXAMPLES / "langchain_stream.py"), run_name="__main__")
     assert [line for line in capsys.readouterr().out.splitlines() if line] == [
         "The footbridge crosses the River Senn. It opened in 1958.",

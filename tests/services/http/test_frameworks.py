@@ -59,7 +59,7 @@ def test_a_langchain_agent_calls_its_tool_and_a_wrong_answer_is_cut(run, upstrea
 def test_a_llamaindex_prompt_has_its_context_taken_as_evidence(run, upstream):
     upstream.responds(completion(content="It opened in 1932."))
     assert run("llamaindex_query.py")[0] == "It opened in 1932."
-    sources, turns, _ = read_conversation(
+    sources, turns, *_ = read_conversation(
         [], messages=msgspec.convert(upstream.requests[-1][2]["messages"], list[Message])
     )
     ((start, end),) = sources[-1].within
