@@ -1,8 +1,9 @@
 """This checkout against another, in one run: CPU time, peak memory and time to ready.
 
-python -m benchmarks.against OTHER FILE [--answers 30]
+python -m benchmarks.against OTHER FILE [--answers 30] [--bundle small --bundle fast]
 
-Run `make install` in OTHER first. Both are used only as their manuals show.
+Run `make install` in OTHER first. Both are used only as their manuals show. OTHER runs its `small`, and
+this checkout each --bundle, which may be the folder of OTHER's.
 """
 
 import json
@@ -32,8 +33,8 @@ def typed(answer):  # about ten tokens every quarter of a second
         time.sleep(0.25)
         yield piece
 
-mode, records = sys.argv[1], json.load(sys.stdin)
-with Guard() as guard:
+bundle, mode, records = *sys.argv[1:], json.load(sys.stdin)
+with Guard(bundle=bundle) as guard:
     guard.check("Guests get free breakfast on weekdays.", ["The inn is 5 km away. Breakfast costs $9."])
     ready, used = time.time() - began, time.process_time()
     if mode == "whole":
@@ -46,18 +47,20 @@ print(json.dumps([ready, used / max(len(records), 1), peak]))
 """
 
 
-def embedded(programs: Path, mode: str, records: list[dict], variables: dict[str, str]) -> list[float]:
+def embedded(
+    programs: Path, bundle: str, mode: str, records: list[dict], variables: dict[str, str]
+) -> list[float]:
     """Seconds to the first verdict, CPU seconds for each answer, and the peak in GB."""
-    command = [programs / "python", "-P", "-c", _EMBEDDED, mode]
+    command = [programs / "python", "-P", "-c", _EMBEDDED, bundle, mode]
     return json.loads(
         subprocess.check_output(command, input=json.dumps(records), text=True, env=os.environ | variables)
     )
 
 
-def served(programs: Path, records: list[dict]) -> tuple[float, float]:
+def served(programs: Path, bundle: str, records: list[dict]) -> tuple[float, float]:
     """Seconds to ready, and GB over all its processes, with shared pages counted once."""
     began = time.time()
-    with Service("small", program=programs / "groundwire") as service:
+    with Service(bundle, program=programs / "groundwire") as service:
         ready, peak = time.time() - began, 0
         for record in records:
             body = {name: record[name] for name in ("question", "sources", "answer")}
@@ -66,12 +69,12 @@ def served(programs: Path, records: list[dict]) -> tuple[float, float]:
     return ready, peak / 1e9
 
 
-def measure(programs: Path, records: list[dict]) -> dict[str, float]:
-    embedded(programs, "whole", [], {})  # so that the models' files are in the page cache
-    ready, _, _ = embedded(programs, "whole", [], {})
-    _, whole, peak = embedded(programs, "whole", records, _ONE_THREAD)
-    _, live, _ = embedded(programs, "live", records, _ONE_THREAD)
-    serve_ready, serve_peak = served(programs, records[:_SERVED_ANSWERS])
+def measure(programs: Path, bundle: str, records: list[dict]) -> dict[str, float]:
+    embedded(programs, bundle, "whole", [], {})  # so that the models' files are in the page cache
+    ready, _, _ = embedded(programs, bundle, "whole", [], {})
+    _, whole, peak = embedded(programs, bundle, "whole", records, _ONE_THREAD)
+    _, live, _ = embedded(programs, bundle, "live", records, _ONE_THREAD)
+    serve_ready, serve_peak = served(programs, bundle, records[:_SERVED_ANSWERS])
     return {
         "CPU seconds for an answer given whole": whole,
         "CPU seconds for an answer streamed live": live,
@@ -86,12 +89,15 @@ def measure(programs: Path, records: list[dict]) -> dict[str, float]:
 @click.argument("other", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
 @click.option("--answers", default=30)
-def main(other: Path, file: str, answers: int) -> None:
+@click.option("--bundle", "bundles", multiple=True, default=["small"])
+def main(other: Path, file: str, answers: int, bundles: tuple[str, ...]) -> None:
     records = msgspec.to_builtins(read_workload(file, 1, print)[:answers])
-    theirs, ours = (measure(folder, records) for folder in (other / ".venv/bin", Path(sys.executable).parent))
-    print(f"{'':44}{'other':>8}{'this':>8}{'ratio':>8}")
-    for name, figure in ours.items():
-        print(f"{name:44}{theirs[name]:8.2f}{figure:8.2f}{theirs[name] / figure:8.2f}")
+    theirs = measure(other / ".venv/bin", "small", records)
+    for bundle in bundles:
+        ours = measure(Path(sys.executable).parent, bundle, records)
+        print(f"{bundle}\n{'':44}{'other':>8}{'this':>8}{'ratio':>8}")
+        for name, figure in ours.items():
+            print(f"{name:44}{theirs[name]:8.2f}{figure:8.2f}{theirs[name] / figure:8.2f}", flush=True)
 
 
 if __name__ == "__main__":
