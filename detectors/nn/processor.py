@@ -1,5 +1,6 @@
 """Where the models run, and in which number formats."""
 
+import ctypes
 import logging
 import os
 from typing import Literal, NamedTuple
@@ -11,6 +12,7 @@ _log = logging.getLogger(__name__)
 _CPU = torch.device("cpu")
 _KEPT_KERNELS = 320
 _FIRST_GPU_WITH_BF16 = 8
+_OMP_PAUSE_SOFT = 1
 
 
 class Processor(NamedTuple):
@@ -48,6 +50,16 @@ def choose_processor(precision: Precision = "fast", gpu_share: float | None = No
         processor = processor._replace(floats=torch.float32, analyzer_int8=False)
     _log.info("the models run on %s", processor)
     return processor
+
+
+def release_threads() -> None:
+    """Ends this thread's OpenMP workers, before another thread runs the models that it loaded.
+
+    Each thread that calls torch gets its own. Once they outnumber the cores, GNU OpenMP puts them to sleep
+    after every operation, and waking them can take longer than the work.
+    """
+    if pause := getattr(ctypes.CDLL(torch._C.__file__), "omp_pause_resource_all", None):
+        pause(_OMP_PAUSE_SOFT)
 
 
 def _gpu(share: float | None) -> Processor:

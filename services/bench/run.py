@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.detector import BundleDetector, load_detector, load_tables
 from groundwire.detectors.nn.loading import load_tokenizer, plain_tokenizer
-from groundwire.detectors.nn.processor import choose_processor
+from groundwire.detectors.nn.processor import choose_processor, release_threads
 from groundwire.services.bench.baseline import Baseline
 from groundwire.services.bench.cost import compare, position_cost
 from groundwire.services.bench.load import run_load
@@ -125,6 +125,7 @@ class Bench:
                 yield name, transport
 
     def _connect(self) -> Iterator[tuple[str, Transport]]:
+        release_threads()  # an earlier part may have run models on this thread
         yield "embedded", EmbeddedTransport(Engine(self._detector))
         if self._settings.connection:
             yield "kafka", KafkaTransport(self._settings.connection)
