@@ -17,7 +17,7 @@ from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.features.sentence import SentenceRows
 from groundwire.detectors.features.surprisal import SURPRISAL_FEATURES
 from groundwire.detectors.features.text import TEXT_FEATURES
-from groundwire.detectors.nn.processor import Processor, choose_processor, release_threads
+from groundwire.detectors.nn.processor import Processor, choose_processor
 from groundwire.detectors.sentence.dispatch import Dispatch, OpenSentence
 from groundwire.detectors.sentence.interface import Dispatcher, Role
 from groundwire.detectors.sentence.judge.referrals import Judge
@@ -234,6 +234,4 @@ def load_detector(
     if dispatchers is None:
         dispatchers = local_dispatchers(bundle, processor)
     analyzer = Analyzer(bundle.manifest.profile, bundle.tensors("lens")["lens"], processor, cache_bytes)
-    detector = BundleDetector(bundle, analyzer, dispatchers)
-    release_threads()
-    return detector
+    return BundleDetector(bundle, analyzer, dispatchers)

@@ -65,7 +65,7 @@ def _load_embedded(settings: Settings, closing_with: ExitStack) -> Transport:
     # Here, so that a service's client never loads torch.
     from groundwire.detectors.bundle.bundle import Bundle
     from groundwire.detectors.detector import load_detector
-    from groundwire.detectors.nn.processor import choose_processor
+    from groundwire.detectors.nn.processor import choose_processor, share_cores
     from groundwire.detectors.sentence.loading import local_dispatchers
     from groundwire.services.telemetry.calls import observed_calls
     from groundwire.services.telemetry.detector import ObservedDetector
@@ -77,6 +77,7 @@ def _load_embedded(settings: Settings, closing_with: ExitStack) -> Transport:
     bundle, processor = Bundle.open(settings.bundle), choose_processor(settings.precision)
     dispatchers = observed_calls(local_dispatchers(bundle, processor), traces)
     detector = load_detector(bundle, processor, dispatchers, settings.cache_bytes)
+    share_cores()
     if settings.judge:
         from groundwire.services.judge.calls import JudgeCalls
 

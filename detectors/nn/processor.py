@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import os
+import sys
 from typing import Literal, NamedTuple
 
 import torch
@@ -52,14 +53,17 @@ def choose_processor(precision: Precision = "fast", gpu_share: float | None = No
     return processor
 
 
-def release_threads() -> None:
-    """Ends this thread's OpenMP workers, before another thread runs the models that it loaded.
+def share_cores() -> None:
+    """For the thread that loaded the models, before an engine's thread runs them beside the user's program.
 
-    Each thread that calls torch gets its own. Once they outnumber the cores, GNU OpenMP puts them to sleep
-    after every operation, and waking them can take longer than the work.
+    OpenMP's workers spin while they wait for each other, so one that loses its core stalls them all. And each
+    thread that calls torch gets its own: once they outnumber the cores, they sleep after every operation.
     """
-    if pause := getattr(ctypes.CDLL(torch._C.__file__), "omp_pause_resource_all", None):
-        pause(_OMP_PAUSE_SOFT)
+    if "OMP_NUM_THREADS" not in os.environ:
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        torch.set_num_threads(max(1, min(torch.get_num_threads(), cores - 1)))
+    if end_workers := getattr(ctypes.CDLL(torch._C.__file__), "omp_pause_resource_all", None):
+        end_workers(_OMP_PAUSE_SOFT)
 
 
 def _gpu(share: float | None) -> Processor:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from groundwire.detectors.bundle.bundle import Bundle
 from groundwire.detectors.detector import BundleDetector, load_detector, load_tables
 from groundwire.detectors.nn.loading import load_tokenizer, plain_tokenizer
-from groundwire.detectors.nn.processor import choose_processor, release_threads
+from groundwire.detectors.nn.processor import choose_processor, share_cores
 from groundwire.services.bench.baseline import Baseline
 from groundwire.services.bench.cost import compare, position_cost
 from groundwire.services.bench.load import run_load
@@ -125,8 +125,10 @@ class Bench:
                 yield name, transport
 
     def _connect(self) -> Iterator[tuple[str, Transport]]:
-        release_threads()  # an earlier part may have run models on this thread
-        yield "embedded", EmbeddedTransport(Engine(self._detector))
+        engine, threads = Engine(self._detector), torch.get_num_threads()
+        share_cores()
+        yield "embedded", EmbeddedTransport(engine)
+        torch.set_num_threads(threads)  # the baseline gets every core
         if self._settings.connection:
             yield "kafka", KafkaTransport(self._settings.connection)
         if self._url:

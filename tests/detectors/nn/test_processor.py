@@ -1,4 +1,8 @@
-"""What is chosen for hardware that is not here, as torch would describe it."""
+"""What is chosen for this machine, and for hardware that is not here, as torch would describe it."""
+
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -60,3 +64,27 @@ def test_a_cpu_gets_the_formats_that_it_has(features, precision, formats, monkey
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(features, True))
     processor = choose_processor(precision, gpu_share=0)
     assert (processor.floats, processor.analyzer_int8, processor.entailment_int8) == formats
+
+
+SHARING = """
+import os, time, torch
+from groundwire.detectors.nn.processor import share_cores
+
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+torch.set_num_threads(2)
+torch.ones(10**6).exp()
+tasks = lambda: len(os.listdir("/proc/self/task"))
+before, deadline = tasks(), time.monotonic() + 10
+share_cores()
+while tasks() >= before and time.monotonic() < deadline:
+    time.sleep(0.01)
+print(torch.get_num_threads(), tasks() < before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(("chosen", "threads"), [({}, "1"), ({"OMP_NUM_THREADS": "2"}, "2")])
+def test_sharing_spares_a_core_unless_told_not_to_and_ends_the_loaders_workers(chosen, threads):
+    variables = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"} | chosen
+    printed = subprocess.check_output([sys.executable, "-c", SHARING], env=variables, text=True)
+    assert printed.split() == [threads, "True"]
