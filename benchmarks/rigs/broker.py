@@ -6,6 +6,7 @@ import subprocess
 import uuid
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from random import SystemRandom
 
 import psutil
 import trustme
@@ -22,6 +23,8 @@ from groundwire.streaming.log.connection import Connection
 from groundwire.streaming.log.topics import create_topics
 
 _SCRIPT = Path(__file__).parents[2] / "deploy" / "local-kafka.sh"
+# Above Ray's workers' ports, and below those that the kernel may give away before the server binds.
+_PORTS = range(20_000, 32_000)
 _SECURITY = """
 listeners={listeners}
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
@@ -48,11 +51,11 @@ def free_port(following=0):
     """A free port, with that many free ones after it."""
     while True:
         with ExitStack() as held:
-            port = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+            port = SystemRandom().choice(_PORTS)
             try:
-                for step in range(following):
-                    held.enter_context(socket.create_server(("127.0.0.1", port + step + 1)))
-            except (OSError, OverflowError):
+                for step in range(following + 1):
+                    held.enter_context(socket.create_server(("127.0.0.1", port + step)))
+            except OSError:
                 continue
             return port
 
