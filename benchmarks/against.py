@@ -60,7 +60,9 @@ def embedded(
 def served(programs: Path, bundle: str, records: list[dict]) -> tuple[float, float]:
     """Seconds to ready, and GB over all its processes, with shared pages counted once."""
     began = time.time()
-    with Service(bundle, program=programs / "groundwire") as service:
+    # Ray's workers import from the working folder first, so each checkout is run from its own.
+    in_checkout = ("env", "-C", str(programs.parents[1]))
+    with Service(bundle, launcher=in_checkout, program=programs / "groundwire") as service:
         ready, peak = time.time() - began, 0
         for record in records:
             body = {name: record[name] for name in ("question", "sources", "answer")}
@@ -92,7 +94,7 @@ def measure(programs: Path, bundle: str, records: list[dict]) -> dict[str, float
 @click.option("--bundle", "bundles", multiple=True, default=["small"])
 def main(other: Path, file: str, answers: int, bundles: tuple[str, ...]) -> None:
     records = msgspec.to_builtins(read_workload(file, 1, print)[:answers])
-    theirs = measure(other / ".venv/bin", "small", records)
+    theirs = measure(other.resolve() / ".venv/bin", "small", records)
     for bundle in bundles:
         ours = measure(Path(sys.executable).parent, bundle, records)
         print(f"{bundle}\n{'':44}{'other':>8}{'this':>8}{'ratio':>8}")
