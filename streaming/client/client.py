@@ -6,13 +6,13 @@ from typing import Any, Self, TypedDict, Unpack, get_args
 from uuid import uuid4
 
 import msgspec
+from msgspec.structs import replace
 
+from groundwire.streaming.client.attempts import Restart, aattempt, attempt
 from groundwire.streaming.client.gate import Gate, Item, Mode
 from groundwire.streaming.client.pending import PendingResult
 from groundwire.streaming.client.relay import OpenSession, as_chunks
-from groundwire.streaming.client.attempts import Restart, aattempt, attempt
 from groundwire.streaming.client.repair import NOT_WITH_PASS_THROUGH, Attempting, Attempts, ReplyPolicy
-from msgspec.structs import replace
 from groundwire.streaming.client.session import Session
 from groundwire.streaming.events import Offsets, Policy, Source, Start
 from groundwire.streaming.files.records import Record, Result, parse_record, record_events
@@ -58,7 +58,12 @@ class Client:
     """
 
     def __init__(
-        self, transport: Transport, *, timeout: float | None = None, fail_open: bool = False, threshold: float | None = None
+        self,
+        transport: Transport,
+        *,
+        timeout: float | None = None,
+        fail_open: bool = False,
+        threshold: float | None = None,
     ) -> None:
         self._threshold = threshold
         self._transport, self._timeout, self._fail_open = transport, timeout, fail_open
@@ -166,7 +171,10 @@ class Client:
             raise ValueError("`mode` is 'hold_back' or 'pass_through'")
         record, rest = _record("", sources, question, options)
         reasoning_first, fallback = rest.pop("reasoning_first", False), rest.pop("fallback", None)
-        restart, attempts = rest.pop("restart", None), msgspec.convert(rest.pop("repair_attempts", 2), Attempts)
+        restart, attempts = (
+            rest.pop("restart", None),
+            msgspec.convert(rest.pop("repair_attempts", 2), Attempts),
+        )
         if repairs := rest.get("policy") == "repair":
             if mode == "pass_through":
                 raise ValueError(NOT_WITH_PASS_THROUGH)

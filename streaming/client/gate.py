@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
-from groundwire.streaming.client.seam import Seam
 
+from groundwire.streaming.client.seam import Seam
 from groundwire.streaming.client.sequencer import Sequencer
 from groundwire.streaming.client.thinking import ThinkSplitter
 from groundwire.streaming.events import Alert, Delta, Done, End, Inbound, Outbound, Span, Start, Verdict
@@ -50,7 +50,15 @@ class Gate:
     With `fail_open`, an `unverified` stream goes on unchecked instead.
     """
 
-    def __init__(self, start: Start, mode: Mode = "hold_back", *, fail_open: bool = False, reasoning_first: bool = False, seam: Seam | None = None) -> None:
+    def __init__(
+        self,
+        start: Start,
+        mode: Mode = "hold_back",
+        *,
+        fail_open: bool = False,
+        reasoning_first: bool = False,
+        seam: Seam | None = None,
+    ) -> None:
         self.stream = start.stream
         self.finished = False  # the `done` item is out: stop reading the LLM
         self._unit, self.fail_open = start.offsets, fail_open
@@ -121,7 +129,9 @@ class Gate:
         text = prefix(self._unjudged, verdict.end - verdict.start, self._unit)
         self._unjudged = self._unjudged[len(text) :]
         if verdict.release < verdict.end:
-            spans = [replace(s, start=s.start - verdict.start, end=s.end - verdict.start) for s in verdict.spans]
+            spans = [
+                replace(s, start=s.start - verdict.start, end=s.end - verdict.start) for s in verdict.spans
+            ]
             self._withheld = Withheld(verdict.start, text, spans)
 
     def _take_in(self, text: str, *, last: bool) -> None:
@@ -164,7 +174,9 @@ class Gate:
         if done and (self._ended or withheld):
             self.finished = True
             retract = self._release if withheld and self._shown > self._release else None
-            self._items.append(Item(done=done, retract_from=retract, withheld=self._withheld, is_cut=withheld))
+            self._items.append(
+                Item(done=done, retract_from=retract, withheld=self._withheld, is_cut=withheld)
+            )
             if not self._ended:
                 self._send_end(aborted=True)
 

@@ -21,7 +21,11 @@ class Seam:
         while rest := self._after_repeat(held):
             held = rest.lstrip()
         key = _key(held)
-        if key in self._sentences or not key or (not last and any(own.startswith(key) for own in self._sentences)):
+        if (
+            key in self._sentences
+            or not key
+            or (not last and any(own.startswith(key) for own in self._sentences))
+        ):
             self.holding = "" if last else held
             return ""
         self.holding, self._is_joined = "", True

@@ -27,7 +27,9 @@ class ThinkSplitter:
             text, self.undecided = self.undecided + text, ""
             head = text.lstrip()
             near_start = len(text) - len(head) <= _MOST_LEADING_BLANKS
-            self._closers = [closer for opener, closer in _TAGS.items() if near_start and head.startswith(opener)]
+            self._closers = [
+                closer for opener, closer in _TAGS.items() if near_start and head.startswith(opener)
+            ]
             if not self._closers:
                 if near_start and any(opener.startswith(head) for opener in _TAGS) and not last:
                     self.undecided = text

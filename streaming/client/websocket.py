@@ -10,9 +10,23 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.frames import CloseCode
 from websockets.sync.client import ClientConnection, connect
 
-from groundwire.streaming.client.errors import EventTooLarge, GuardError, ShuttingDown, TransportError, VerdictTimeout
+from groundwire.streaming.client.errors import (
+    EventTooLarge,
+    GuardError,
+    ShuttingDown,
+    TransportError,
+    VerdictTimeout,
+)
 from groundwire.streaming.client.listeners import Listeners
-from groundwire.streaming.events import Done, Inbound, MalformedEvent, Start, abandoning, decode_outbound, encode
+from groundwire.streaming.events import (
+    Done,
+    Inbound,
+    MalformedEvent,
+    Start,
+    abandoning,
+    decode_outbound,
+    encode,
+)
 from groundwire.streaming.transport import Listener
 
 _STREAMS_IN_A_CONNECTION = 128  # half of the service's limit, as it learns late of the streams that have left
@@ -25,7 +39,9 @@ _ERRORS: dict[str | None, type[GuardError]] = {
 class _Connection:
     """Sending only queues, so an event loop never waits for the network."""
 
-    def __init__(self, transport: "WebSocketTransport", socket: ClientConnection | None, is_shared: bool) -> None:
+    def __init__(
+        self, transport: "WebSocketTransport", socket: ClientConnection | None, is_shared: bool
+    ) -> None:
         self.streams: set[str] = set()
         self.is_shared = is_shared
         self.outbox: SimpleQueue[bytes | None] = SimpleQueue()  # None closes it
@@ -50,7 +66,9 @@ class _Connection:
                 self._transport.hear(socket.recv(decode=False))
         except ConnectionClosed as closed:
             if closed.rcvd and closed.rcvd.code == CloseCode.MESSAGE_TOO_BIG:
-                error = EventTooLarge("the sources and messages, or one delta, are more than the service takes")
+                error = EventTooLarge(
+                    "the sources and messages, or one delta, are more than the service takes"
+                )
         finally:
             self._transport.lose(self, error)
 
@@ -116,7 +134,9 @@ class WebSocketTransport:
                 self._listeners.fail(stream, f"the service refused an event: {rejection.get('message')}")
             return
         if isinstance(event, Done) and event.reason in _ERRORS:
-            self._listeners.raise_in(event.stream, _ERRORS[event.reason](f"the service gave up: {event.reason}"))
+            self._listeners.raise_in(
+                event.stream, _ERRORS[event.reason](f"the service gave up: {event.reason}")
+            )
         else:
             self._listeners.deliver(event)
 

@@ -1,11 +1,14 @@
 """`repair` and `fallback` in the client. The scripted detector flags "1958"."""
 
 import asyncio
+from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.rigs.scripted import scripted_transport
+from groundwire.streaming.client.client import Client
 from groundwire.streaming.client.seam import Seam
 from groundwire.streaming.offsets import measure
 
@@ -60,6 +63,28 @@ def test_after_its_attempts_it_blocks_and_shows_the_fallback(client):
     assert (text, items[-1].done.status) == (FIRST + "\n\nAsk us.", "blocked")
     assert [len(repair.withheld) for repair in asked] == [1, 2]
     assert len([item for item in items if item.withheld]) == 3
+
+
+@pytest.mark.parametrize(
+    ("continuations", "shown", "status", "withheld"),
+    [
+        (["You can go. More.", "You cannot go."], " You cannot go.", "grounded", 2),
+        (["It is tall. You can go. More.", "Stay."], " It is tall. Stay.", "grounded", 2),
+        (["You can go.", "Well, you can go!"], "", "blocked", 3),
+        (["No, you can go."], " No, you can go.", "grounded", 1),
+    ],
+)
+def test_a_withheld_sentence_said_again_is_withheld_though_it_would_pass(
+    continuations, shown, status, withheld
+):
+    with closing(scripted_transport("Yes")) as transport:
+        text, items, _ = repaired(Client(transport, timeout=60), [FIRST, " Yes, you can go."], *continuations)
+    verdicts, done = [item.verdict for item in items if item.verdict], items[-1].done
+    assert (text, done.status, done.release) == (FIRST + shown, status, len(FIRST + shown))
+    assert [verdict.seq for verdict in verdicts] + [done.seq] == list(range(len(verdicts) + 1))
+    left_out = [item.withheld for item in items if item.withheld]
+    assert len(left_out) == withheld
+    assert all(own.text[span.start : span.end] == span.text for own in left_out for span in own.spans)
 
 
 def test_an_empty_reply_is_no_repair(client):
