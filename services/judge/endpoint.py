@@ -103,7 +103,8 @@ class JudgeEndpoint:
             if reply.is_success:
                 self._options = options
                 return _read(reply.content), False
-            if reply.status_code not in _REFUSED_FIELD:
+            # llama-cpp-python's server refuses a field with a 500.
+            if reply.status_code not in _REFUSED_FIELD and b"response_format" not in reply.content:
                 break
         self._quiet_until = max(self._quiet_until, time.monotonic() + _retry_after(reply))
         failure = (

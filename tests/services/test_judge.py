@@ -102,9 +102,10 @@ def test_retry_after_is_honoured(llm, tiny, pause, calls, status):
     assert len(llm.requests) == calls
 
 
-def test_a_server_that_refuses_the_schema_is_asked_without(llm, tiny):
+@pytest.mark.parametrize("refusal", [({}, 400), ({"error": {"message": "invalid response_format"}}, 500)])
+def test_a_server_that_refuses_the_schema_is_asked_without(llm, tiny, refusal):
     for _ in range(2):
-        llm.responds({}, 400)
+        llm.responds(*refusal)
         llm.then()
     llm.responds(RIGHT)
     with judged_by(llm, tiny) as guard:
