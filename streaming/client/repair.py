@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from groundwire.streaming.client.gate import Item, Withheld
-from groundwire.streaming.client.seam import Seam
+from groundwire.streaming.client.seam import Seam, sentence_key
 from groundwire.streaming.conversation import PRECEDING_CHARS
 from groundwire.streaming.events import Citation, Done, Span, Start, Verdict, WordScore
 from groundwire.streaming.offsets import measure
@@ -59,7 +59,7 @@ def _quote(text: str) -> str:
 
 def _restates(sentence: str, earlier: str) -> bool:
     """Whether they are the same words, but for an opener that one of them adds."""
-    new, old = (" ".join(text.casefold().split()).rstrip(".!") for text in (sentence, earlier))
+    new, old = (sentence_key(text).rstrip(".!") for text in (sentence, earlier))
     return new in (old, _OPENER.sub("", old)) or _OPENER.sub("", new) == old
 
 

@@ -10,7 +10,7 @@ class Seam:
 
     def __init__(self, shown: str, joint: str) -> None:
         """`joint` is the white space that stood before the withheld sentence."""
-        self._sentences = {key for sentence in split_sentences(shown) if (key := _key(sentence.text))}
+        self._sentences = {key for sentence in split_sentences(shown) if (key := sentence_key(sentence.text))}
         self._joint, self._is_joined = joint, False
         self.holding = ""
 
@@ -20,7 +20,7 @@ class Seam:
         held = (self.holding + text).lstrip().lstrip(_ELLIPSES).lstrip()
         while rest := self._after_repeat(held):
             held = rest.lstrip()
-        key = _key(held)
+        key = sentence_key(held)
         if (
             key in self._sentences
             or not key
@@ -33,8 +33,8 @@ class Seam:
 
     def _after_repeat(self, held: str) -> str:
         first = next(split_sentences(held), None)
-        return held[first.end :] if first and _key(first.text) in self._sentences else ""
+        return held[first.end :] if first and sentence_key(first.text) in self._sentences else ""
 
 
-def _key(text: str) -> str:
+def sentence_key(text: str) -> str:
     return " ".join(text.casefold().split())
